@@ -16,10 +16,10 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from moonshape.analysis.accuracy import accuracy_table
-from moonshape.analysis.diagnose import diagnose_zoo
 from moonshape.analysis.summary import summarise_accuracies
-from moonshape.config.analysis import Analysis
-from moonshape.zoo.format import MAJORITY, MINORITY, Zoo
+from moonshape.config.analysis_keys import Analysis
+from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
+from moonshape.notebook.diagnose import diagnose_zoo
 
 DURATION_GAINS = np.array([0.0, 0.25, 0.4, 0.5])  # probits of majority accuracy, for a run's four models
 RUN_SD, MODEL_SD = 0.08, 0.05  # probits of minority accuracy off the curve

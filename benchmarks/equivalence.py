@@ -14,7 +14,7 @@ import yaml
 from scipy.stats import ttest_ind
 
 from benchmarks.baseline import Recipe, fit
-from moonshape.project import ROOT
+from moonshape.base.install import ROOT
 
 SIDES = ["majority", "minority"]
 

@@ -12,7 +12,7 @@ import numpy as np
 from moonshape.estimate.check import trials
 from moonshape.estimate.methods import NAMES, OURS, estimate_all
 from moonshape.estimate.ours import moonshape
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 AS_IS, LATENT = "ID accuracy", "without subpopulations"
 

@@ -16,7 +16,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from benchmarks.timing import timed
-from moonshape.project import ROOT
+from moonshape.base.install import ROOT
 
 PLAIN_LOOP = """
 import sys, pathlib, numpy

@@ -22,11 +22,11 @@ import torch
 from PIL import Image
 
 from benchmarks.timing import timed
-from moonshape.data.subset import IMAGES, SAMPLES
-from moonshape.files import write_arrays
-from moonshape.project import ROOT
+from moonshape.base.files import write_arrays
+from moonshape.base.install import ROOT
+from moonshape.formats.subset import IMAGES, SAMPLES
+from moonshape.formats.task import Run, Task
 from moonshape.train.accelerate import COMPILE_SECONDS
-from moonshape.train.task import Run, Task
 
 ARCHITECTURES = ["mobilenetv3_small_100", "mobilenetv3_large_100", "resnet18", "resnet50", "resnetv2_101"]
 RATES = [1e-4, 5e-4, 1e-3, 5e-3, 1e-2]

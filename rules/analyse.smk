@@ -1,6 +1,6 @@
 # From predictions to tables, the verdict and the pages.
 
-from moonshape.config.analysis import Analysis
+from moonshape.config.analysis_keys import Analysis
 
 
 rule accuracy:

@@ -5,13 +5,13 @@ import os
 import sys
 import time
 
-from moonshape.closing import AFTER_A_FAILURE, closing_lines
-from moonshape.config.grid import plan
+from moonshape.planning.closing import AFTER_A_FAILURE, closing_lines
+from moonshape.planning.plan import plan
 from moonshape.config.load import load
 from moonshape.config.studies import AccuraciesStudy, ImageStudy, PredictionsStudy, SimulationStudy
-from moonshape.errors import InputError
-from moonshape.project import SINCE, clear_stale_lock, code_digest, job_environment, one_of
-from moonshape.train import requests
+from moonshape.base.errors import InputError
+from moonshape.planning.launch import SINCE, clear_stale_lock, code_digest, job_environment, one_of
+from moonshape.planning import requests
 
 try:
     CONFIG = load(config)

@@ -1,6 +1,8 @@
 # From a source to a subset, and from the user's predictions or accuracies to ours.
 
-from moonshape.config.data import ImageData, ImportedAccuracies, ImportedPredictions
+from moonshape.config.data_keys import ImageData
+from moonshape.config.import_keys import ImportedAccuracies
+from moonshape.config.import_keys import ImportedPredictions
 from moonshape.data.listing import file_stamp, source_stamp
 
 # The files lie in the folder of the same name. They are no outputs, so Snakemake never deletes them.
@@ -75,7 +77,7 @@ rule import_predictions:
     params:
         source=lambda w: study_of(w).part(ImportedPredictions),
         file=lambda w: file_stamp([str(study_of(w).predictions)]),
-        code=code_digest("zoo"),
+        code=code_digest("imports"),
     script:
         "../workflow/scripts/import_predictions.py"
 
@@ -100,6 +102,6 @@ rule import_accuracies:
     params:
         source=lambda w: study_of(w).part(ImportedAccuracies),
         file=lambda w: file_stamp([str(study_of(w).accuracies)]),
-        code=code_digest("zoo"),
+        code=code_digest("imports"),
     script:
         "../workflow/scripts/import_accuracies.py"

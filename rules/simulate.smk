@@ -1,6 +1,6 @@
 # The Gaussian simulation: a whole zoo of linear models in one job.
 
-from moonshape.config.simulation import Simulation
+from moonshape.config.simulation_keys import Simulation
 
 
 rule simulate:

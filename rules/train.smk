@@ -1,6 +1,6 @@
 # From a subset to predictions.npz. Finished training lives in store/, so a needless job costs a second.
 
-from moonshape.config.grid import HUB_WEIGHTS
+from moonshape.planning.plan import HUB_WEIGHTS
 
 TRAINED = one_of(PLANS)
 

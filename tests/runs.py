@@ -3,10 +3,10 @@
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from moonshape.formats.task import Run
 from moonshape.train.batches import Images
 from moonshape.train.devices import Cpu, Lane
 from moonshape.train.learner import Learner
-from moonshape.train.task import Run
 
 
 def small_run(**changes):

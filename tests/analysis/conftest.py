@@ -6,12 +6,12 @@ import pytest
 from benchmarks.calibration import Scenario, simulate
 from moonshape.analysis import resampling
 from moonshape.analysis.agreement import write_agreement
+from moonshape.analysis.result_files import write_accuracy, write_summary
 from moonshape.analysis.results import load_study
-from moonshape.analysis.stage import write_accuracy, write_summary
-from moonshape.config.analysis import Analysis
+from moonshape.config.analysis_keys import Analysis
+from moonshape.formats.predictions import Zoo
 from moonshape.pages.index import write_index
 from moonshape.pages.study import write_page
-from moonshape.zoo.format import Zoo
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from moonshape.analysis.choice import pareto_front
-from moonshape.analysis.diagnose import diagnose_zoo
 from moonshape.analysis.resampling import halves
 from moonshape.analysis.summary import summarise_accuracies
-from moonshape.config.analysis import Analysis
+from moonshape.config.analysis_keys import Analysis
+from moonshape.notebook.diagnose import diagnose_zoo
 
 pytestmark = pytest.mark.usefixtures("few_draws")
 

@@ -10,7 +10,7 @@ import pytest
 import moonshape
 from moonshape.analysis.accuracy import accuracy_table
 from moonshape.analysis.agreement import agreement_matrices
-from moonshape.errors import InputError
+from moonshape.base.errors import InputError
 from support import ROOT
 
 # Written by release 0.1, in format version 1. Never regenerate it: later releases must open it as it is.

@@ -10,9 +10,9 @@ from playwright.sync_api import expect, sync_playwright
 from scipy import stats
 
 from moonshape.analysis.results import load_study
-from moonshape.files import write_json
+from moonshape.base.files import write_json
+from moonshape.base.sheets import write_csv
 from moonshape.pages.study import write_page
-from moonshape.sheets import write_csv
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.calibration import Scenario, simulate
-from moonshape.analysis.diagnose import diagnose_zoo
 from moonshape.analysis.results import load_study
+from moonshape.notebook.diagnose import diagnose_zoo
 from support import snakemake
 
 

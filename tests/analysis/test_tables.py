@@ -12,7 +12,7 @@ from sklearn.metrics import balanced_accuracy_score, recall_score
 from moonshape.analysis.accuracy import accuracy_table, table_from_accuracies
 from moonshape.analysis.agreement import agreement, read_agreement, write_agreement
 from moonshape.analysis.measures import choose_metric, id_weights
-from moonshape.errors import InputError
+from moonshape.base.errors import InputError
 
 seeds = st.integers(0, 1000)
 

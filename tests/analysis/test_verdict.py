@@ -6,9 +6,9 @@ import pytest
 from scipy.special import ndtr
 
 from benchmarks.calibration import SCENARIOS, Scenario, simulate, summary, tally
-from moonshape.analysis.diagnose import diagnose_zoo
 from moonshape.analysis.summary import summarise_accuracies
-from moonshape.config.analysis import Analysis
+from moonshape.config.analysis_keys import Analysis
+from moonshape.notebook.diagnose import diagnose_zoo
 from support import real_data
 
 

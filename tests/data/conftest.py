@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from moonshape.config.data import ImageData
+from moonshape.base.sheets import read_csv
+from moonshape.config.data_keys import ImageData
 from moonshape.data.build import build_subset
-from moonshape.data.subset import Subset
-from moonshape.sheets import read_csv
+from moonshape.formats.subset import Subset
 
 
 @pytest.fixture(scope="session")

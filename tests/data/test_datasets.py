@@ -12,8 +12,8 @@ import pytest
 from sklearn.datasets import load_digits
 
 import miniatures
+from moonshape.base.errors import InputError
 from moonshape.data.datasets import DATASETS, fetch, read_dataset
-from moonshape.errors import InputError
 from support import real_data
 
 CIFAR4 = {

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from moonshape.config.data import ImportedAccuracies, ImportedPredictions
-from moonshape.errors import InputError
-from moonshape.zoo.format import Zoo
-from moonshape.zoo.imports import zoo_from_arrays
-from moonshape.zoo.imports_accuracies import import_accuracies
-from moonshape.zoo.imports_predictions import import_predictions
+from moonshape.base.errors import InputError
+from moonshape.config.import_keys import ImportedAccuracies, ImportedPredictions
+from moonshape.formats.predictions import Zoo
+from moonshape.imports.accuracy_tables import import_accuracies
+from moonshape.imports.arrays import zoo_from_arrays
+from moonshape.imports.prediction_files import import_predictions
 from support import real_data
 
 LOGITS = np.random.default_rng(0).normal(size=(4, 6, 3)).astype(np.float16)

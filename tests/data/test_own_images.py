@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from miniatures import own_images, pixels, save
-from moonshape.errors import InputError
+from moonshape.base.errors import InputError
 
 CELLS = {("in", "cat"): 20, ("out", "cat"): 10, ("in", "dog"): 10, ("out", "dog"): 20}
 

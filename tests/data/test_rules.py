@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import miniatures
-from moonshape.config.data import ImageData
+from moonshape.config.data_keys import ImageData
 from moonshape.data.listing import source_stamp
 from support import snakemake
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moonshape import tables
-from moonshape.config.data import ImageColumns
-from moonshape.errors import InputError
+from moonshape.base.errors import InputError
+from moonshape.config.data_keys import ImageColumns
+from moonshape.tables import reader as tables
 
 NAMES = {"path": ["path", "filename"], "label": ["label", "y"]}
 CLEAN = {"path": ["a b.png", "é,1.png"], "label": ["1", ""]}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from moonshape.estimate.evidence import Evidence
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 
 def shortcut_zoo(labelled=(900, 100), target=(500, 500), classes=2, models=24, seed=0):

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from moonshape.estimate import features as features_module
-from moonshape.estimate.cells import Likelihood, fit_cells
+from moonshape.estimate import components as features_module
 from moonshape.estimate.check import trials
-from moonshape.estimate.features import features
+from moonshape.estimate.components import features
 from moonshape.estimate.methods import OURS, estimate_all
+from moonshape.estimate.mixture import Likelihood, fit_cells
 from moonshape.estimate.ours import moonshape
-from moonshape.zoo.imports import zoo_from_arrays
+from moonshape.imports.arrays import zoo_from_arrays
 from support import real_data
 
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moonshape.estimate import figure
+from moonshape.estimate import chart
 from moonshape.estimate.check import trials
 from moonshape.estimate.evidence import Evidence
 from moonshape.estimate.methods import NAMES, estimate_all
-from moonshape.estimate.stage import report, write_estimates
-from moonshape.zoo.imports import zoo_from_arrays
+from moonshape.estimate.report import report, write_estimates
+from moonshape.imports.arrays import zoo_from_arrays
 from support import snakemake
 
 
@@ -146,7 +146,7 @@ def test_any_small_zoo_gives_valid_estimates(make_zoo, labelled, target, classes
 def test_the_figure_draws_the_errors(make_zoo):
     found = report(make_zoo()[0])
     errors = pd.DataFrame(found.errors)
-    for axes, column in zip(figure.draw(found.table, errors, 0).axes, ["mae", "bias"], strict=False):
+    for axes, column in zip(chart.draw(found.table, errors, 0).axes, ["mae", "bias"], strict=False):
         assert [bar.get_height() for bar in axes.patches] == pytest.approx(list(errors[column]))
 
 

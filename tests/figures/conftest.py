@@ -1,7 +1,7 @@
 import pytest
 
-from moonshape.analysis.diagnose import diagnose_zoo
-from moonshape.config.simulation import Simulation
+from moonshape.config.simulation_keys import Simulation
+from moonshape.notebook.diagnose import diagnose_zoo
 from moonshape.zoo.simulation import simulate
 
 

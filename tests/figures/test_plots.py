@@ -15,16 +15,16 @@ from matplotlib.text import Text
 from scipy.stats import norm
 
 from miniatures import own_images
-from moonshape.analysis.diagnose import diagnose_zoo
-from moonshape.config.data import ImageData
-from moonshape.config.figures import Figure, Kind
+from moonshape.base.errors import InputError
+from moonshape.config.data_keys import ImageData
+from moonshape.config.figure_keys import Figure, Kind
 from moonshape.data.build import build_subset
-from moonshape.errors import InputError
 from moonshape.figures import plots
+from moonshape.figures.figure_files import draw
 from moonshape.figures.marks import MAX_GROUPS, groups
 from moonshape.figures.pairs import spline
 from moonshape.figures.sheet import Unsupported, shortened
-from moonshape.figures.stage import draw
+from moonshape.notebook.diagnose import diagnose_zoo
 from support import ROOT
 
 ODD = np.array(["$x_", "_hidden", r"$\nope{$ <b>"])
@@ -240,7 +240,8 @@ def test_shortened_text_fits(text, length):
 
 
 def test_drawing_needs_neither_pyplot_nor_torch():
-    code = "import sys, moonshape.figures.stage; print({'matplotlib.pyplot', 'torch'} & set(sys.modules))"
+    code = "import sys, moonshape.figures.figure_files\n"
+    code += "print({'matplotlib.pyplot', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

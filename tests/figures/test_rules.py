@@ -5,8 +5,8 @@ import pytest
 import yaml
 from PIL import Image
 
+from moonshape.base.errors import InputError
 from moonshape.config.load import load
-from moonshape.errors import InputError
 from support import ROOT, snakemake
 
 TINY = {

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import SGDClassifier
 
+from moonshape.base.errors import InputError
 from moonshape.config.load import load
-from moonshape.config.simulation import Gaussians, Simulation
-from moonshape.errors import InputError
+from moonshape.config.simulation_keys import Gaussians, Simulation
 from moonshape.zoo.simulation import descend, draw, simulate
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, roc_curve
 
 from moonshape.analysis.measures import id_weights
 from moonshape.analysis.theorem import TwoByTwo
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 SHARES = st.lists(st.integers(1, 100), min_size=4, max_size=4).map(
     lambda counts: np.divide(counts, sum(counts))

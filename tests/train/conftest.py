@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from moonshape.data.subset import Subset
+from moonshape.formats.subset import Subset
 
 
 @pytest.fixture(autouse=True)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from moonshape.formats.task import Task
 from moonshape.train import accelerate, learner
 from moonshape.train.devices import Cpu, Gpu
 from moonshape.train.pack import Pack
 from moonshape.train.store import StoredRun
-from moonshape.train.task import Task
 from runs import small_run
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 from torch.nn.functional import cross_entropy
 
-from moonshape.errors import InputError
+from moonshape.base.errors import InputError
+from moonshape.formats.task import RECIPE_VERSION
 from moonshape.train import accelerate
 from moonshape.train.accelerate import fastest_step
 from moonshape.train.batches import draw_epoch
@@ -17,7 +18,6 @@ from moonshape.train.devices import Lane
 from moonshape.train.network import build_network, head_parameters
 from moonshape.train.objectives import OBJECTIVES
 from moonshape.train.small_maps import SmallMapConv2d, use_matrix_products
-from moonshape.train.task import RECIPE_VERSION
 from runs import ReplayLane, learner_of, small_run
 
 DOMAINBED = {"optimizer": "adam", "balanced_batches": True, "freeze_batchnorm": True, "backbone_lr": 1e-3}

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 import torch
 
-from moonshape.errors import InputError
-from moonshape.train import task as task_module
+from moonshape.base.errors import InputError
+from moonshape.formats import task as task_module
+from moonshape.formats.task import Run, Task
 from moonshape.train.batches import Images
 from moonshape.train.devices import Cpu, Seats, claim_device
 from moonshape.train.job import train
 from moonshape.train.learner import Learner
 from moonshape.train.pack import Pack
 from moonshape.train.store import StoredRun, prune
-from moonshape.train.task import Run, Task
 from moonshape.train.trainer import Trainer
 from runs import ReplayHost, small_run
 

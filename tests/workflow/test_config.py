@@ -5,12 +5,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moonshape.base.errors import InputError
 from moonshape.config.architectures import check_architecture, lacks_weights, timm_names
-from moonshape.config.grid import plan
 from moonshape.config.load import load, merged
-from moonshape.errors import InputError
-from moonshape.train import requests
-from moonshape.train.task import Task
+from moonshape.formats.task import Task
+from moonshape.planning import requests
+from moonshape.planning.plan import plan
 from support import ROOT, digits_study, snakemake
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from miniatures import own_images
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 from support import snakemake
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 from support import digits_study, snakemake, snakemake_command, wait_for
 
 ZOO = "results/digits/predictions.npz"

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from moonshape.config.load import merged
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 from support import ROOT, snakemake
 
 ZOO = "results/own/predictions.npz"
@@ -82,7 +82,7 @@ def test_changed_code_trains_nothing_until_the_recipe_version_rises(folder, tmp_
     for file in library.rglob("*.py"):
         file.write_text(file.read_text() + "\n# refactored\n")
     assert build(folder) == (0, 0)
-    task = library / "train" / "task.py"
+    task = library / "formats" / "task.py"
     task.write_text(re.sub(r"RECIPE_VERSION = \d+", "RECIPE_VERSION = 999", task.read_text()))
     assert build(folder) == (2, 4)
 

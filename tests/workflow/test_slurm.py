@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from moonshape.cli import init
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 from support import ROOT, digits_study, snakemake, wait_for
 
 pytestmark = [

@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from moonshape.project import ROOT, VERSION
+from moonshape.base.install import ROOT, VERSION
 
 # The user's to edit. The rules stay in the package, so that an upgrade keeps them in step with the library.
 COPIED = ["config.yaml", "studies", "slurm", "profiles"]

@@ -1,6 +1,6 @@
-from moonshape.analysis.stage import write_accuracy
-from moonshape.config.analysis import Analysis
-from moonshape.job import snakemake_job
+from moonshape.analysis.result_files import write_accuracy
+from moonshape.base.logs import snakemake_job
+from moonshape.config.analysis_keys import Analysis
 
 with snakemake_job(globals()) as job:
     settings = Analysis.model_validate_json(job.params.settings)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from moonshape.analysis.results import load_study
-from moonshape.job import snakemake_job
+from moonshape.base.logs import snakemake_job
 from moonshape.pages.study import write_page
 
 with snakemake_job(globals()) as job:

@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from moonshape.base.files import write_json
+from moonshape.base.logs import snakemake_job
 from moonshape.data.datasets import DATASETS, fetch
-from moonshape.files import write_json
-from moonshape.job import snakemake_job
 
 with snakemake_job(globals()) as job:
     origin = fetch(DATASETS[job.wildcards.dataset], Path(job.output.receipt).with_suffix(""))

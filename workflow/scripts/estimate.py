@@ -1,5 +1,5 @@
-from moonshape.estimate.stage import write_estimates
-from moonshape.job import snakemake_job
+from moonshape.base.logs import snakemake_job
+from moonshape.estimate.report import write_estimates
 
 with snakemake_job(globals()) as job:
     write_estimates(job.input.zoo, job.output.table, job.output.summary, job.output.png)

@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from moonshape.data.subset import Subset
-from moonshape.job import snakemake_job
-from moonshape.sheets import write_csv
+from moonshape.base.logs import snakemake_job
+from moonshape.base.sheets import write_csv
+from moonshape.formats.predictions import Zoo
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import Task
 from moonshape.train.export import export
-from moonshape.train.task import Task
-from moonshape.zoo.format import Zoo
 from moonshape.zoo.rescore import both_scores
 
 with snakemake_job(globals()) as job:

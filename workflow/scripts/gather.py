@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from moonshape.config.grid import plan
+from moonshape.base.logs import snakemake_job
 from moonshape.config.studies import ImageStudy
-from moonshape.job import snakemake_job
+from moonshape.planning.plan import plan
 from moonshape.zoo.gather import gather_study
 
 with snakemake_job(globals()) as job:

@@ -1,4 +1,4 @@
-from moonshape.job import snakemake_job
+from moonshape.base.logs import snakemake_job
 from moonshape.pages.index import write_index
 
 with snakemake_job(globals()) as job:

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from moonshape.data.subset import Subset
-from moonshape.job import snakemake_job
+from moonshape.base.logs import snakemake_job
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import Task
 from moonshape.train.store import prune
-from moonshape.train.task import Task
 
 with snakemake_job(globals()) as job:
     for (study, tasks), images in zip(job.params.tasks.items(), job.input.images, strict=True):

@@ -1,5 +1,5 @@
-from moonshape.config.simulation import Simulation
-from moonshape.job import snakemake_job
+from moonshape.base.logs import snakemake_job
+from moonshape.config.simulation_keys import Simulation
 from moonshape.zoo.simulation import simulate
 
 with snakemake_job(globals()) as job:

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from moonshape.config.data import ImageData
+from moonshape.base.logs import snakemake_job
+from moonshape.config.data_keys import ImageData
 from moonshape.data.build import build_subset
-from moonshape.job import snakemake_job
 
 with snakemake_job(globals()) as job:
     data = ImageData.model_validate_json(job.params.data)

@@ -13,9 +13,9 @@ from moonshape.analysis.measures import (
     main_measures,
     recall_measures,
 )
-from moonshape.errors import InputError, suggestion
-from moonshape.sheets import read_csv
-from moonshape.zoo.format import MAJORITY, MINORITY, Zoo
+from moonshape.base.errors import InputError, suggestion
+from moonshape.base.sheets import read_csv
+from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
 NAMES = ["model", "run"]
 SIDES = ["majority_accuracy", "minority_accuracy"]

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from moonshape.analysis.measures import subpopulation_rows
-from moonshape.files import read_arrays, write_arrays
-from moonshape.zoo.format import Zoo
+from moonshape.base.files import read_arrays, write_arrays
+from moonshape.formats.predictions import Zoo
 
 BLOCK_ENTRIES = 2**25  # of one block's indicator matrix, at most
 # A subpopulation with one of these names is stored under a prefix: the archive or numpy has taken them.

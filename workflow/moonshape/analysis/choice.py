@@ -9,7 +9,7 @@ from moonshape.analysis.accuracy import SCORES, SIDES
 from moonshape.analysis.measures import Measure, cell_measures
 from moonshape.analysis.resampling import halves, interval, row_counts, units
 from moonshape.analysis.verdict import MIN_UNITS
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 
 def pareto_front(table: pd.DataFrame) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 Metric = Literal["accuracy", "balanced_accuracy"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from moonshape.analysis.measures import Measure
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 DRAWS = 1000
 DRAWS_AT_ONCE = 100

@@ -11,9 +11,9 @@ import pandas as pd
 
 from moonshape.analysis.accuracy import read_table, varied_keys
 from moonshape.analysis.agreement import read_agreement
-from moonshape.errors import InputError
-from moonshape.files import read_json
-from moonshape.zoo.format import Zoo
+from moonshape.base.errors import InputError
+from moonshape.base.files import read_json
+from moonshape.formats.predictions import Zoo
 
 
 @dataclass(frozen=True)

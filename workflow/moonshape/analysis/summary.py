@@ -28,8 +28,8 @@ from moonshape.analysis.resampling import (
     units,
 )
 from moonshape.analysis.verdict import meaning, obstacle, verdict
-from moonshape.config.analysis import Analysis
-from moonshape.zoo.format import MAJORITY, MINORITY, Zoo
+from moonshape.config.analysis_keys import Analysis
+from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
 SEED = 0
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from moonshape.analysis.measures import labelled_rows
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from moonshape.errors import suggestion
+from moonshape.base.errors import suggestion
 
 MODEL = re.compile(r"^@register_model\s+def (\w+)\(", re.MULTILINE)
 WEIGHTS = re.compile(r"""['"](\w+\.[\w.-]+)['"] *:""")

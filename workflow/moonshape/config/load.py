@@ -6,10 +6,10 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import Field, ValidationError
 
-from moonshape.config.figures import Figure
+from moonshape.base.errors import InputError, suggestion
+from moonshape.config.figure_keys import Figure
 from moonshape.config.section import Section, Values
 from moonshape.config.studies import KINDS, Config, ImageStudy, Study
-from moonshape.errors import InputError, suggestion
 
 S = TypeVar("S", bound=Section)
 

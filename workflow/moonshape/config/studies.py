@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from moonshape.config.analysis import Analysis
-from moonshape.config.data import ImageData, ImportedAccuracies, ImportedPredictions
-from moonshape.config.figures import Figure
-from moonshape.config.simulation import Simulation
-from moonshape.config.training import Training
+from moonshape.config.analysis_keys import Analysis
+from moonshape.config.data_keys import ImageData
+from moonshape.config.figure_keys import Figure
+from moonshape.config.import_keys import ImportedAccuracies, ImportedPredictions
+from moonshape.config.simulation_keys import Simulation
+from moonshape.config.training_keys import Training
 
 
 class ImageStudy(ImageData, Training, Analysis):

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moonshape.config.data import ImageData
+from moonshape.base.errors import InputError, some
+from moonshape.base.files import atomic, remove_unfinished, write_arrays, write_json
+from moonshape.base.logs import log
+from moonshape.base.sheets import write_csv
+from moonshape.config.data_keys import ImageData
 from moonshape.data.arrange import arrange
 from moonshape.data.datasets import DATASETS
 from moonshape.data.draw import draw, named_by_counts
 from moonshape.data.images import Decoded, decode_all
-from moonshape.data.samples import CELL, TEST, TRAIN
+from moonshape.data.samples import CELL
 from moonshape.data.sources import read_samples
 from moonshape.data.subpopulations import assign_subpopulations, shares_of
-from moonshape.data.subset import IMAGES, SAMPLES
-from moonshape.errors import InputError
-from moonshape.files import atomic, remove_unfinished, write_arrays, write_json
-from moonshape.job import log
-from moonshape.messages import some
-from moonshape.sheets import write_csv
+from moonshape.formats.splits import TEST, TRAIN
+from moonshape.formats.subset import IMAGES, SAMPLES
 
 CROP_MARGIN = 256 / 224  # the test view crops 224 pixels from 256
 TOLERATED_DAMAGE = 0.01  # of a built-in dataset's files, or three files if that is more

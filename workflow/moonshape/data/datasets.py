@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from moonshape.base.errors import InputError
+from moonshape.base.files import atomic, remove_unfinished
+from moonshape.base.logs import log
 from moonshape.data import layouts
 from moonshape.data.archives import ARCHIVES, Files, files_of
 from moonshape.data.listing import visible
 from moonshape.data.samples import Sample
-from moonshape.errors import InputError
-from moonshape.files import atomic, remove_unfinished
-from moonshape.job import log
 
 DRIVE = "https://drive.usercontent.google.com/download?export=download&confirm=t&id="
 HUB = "https://huggingface.co"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from moonshape.config.data import Counts, ImageData
-from moonshape.data.samples import TEST, TRAIN, Sample
+from moonshape.config.data_keys import Counts, ImageData
+from moonshape.data.samples import Sample
+from moonshape.formats.splits import TEST, TRAIN
 
 HUES = {"red": 0.625, "blue": 0.375}  # red's share of the ink, before noise
 HUE_NOISE = 0.12

@@ -9,10 +9,10 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from moonshape.config.data import Counts, ImageData
-from moonshape.data.samples import CELL, TEST, TRAIN
-from moonshape.errors import InputError, suggestion
-from moonshape.messages import some
+from moonshape.base.errors import InputError, some, suggestion
+from moonshape.config.data_keys import Counts, ImageData
+from moonshape.data.samples import CELL
+from moonshape.formats.splits import TEST, TRAIN
 
 Cell = dict[str, str]  # a label and an attribute, or an attribute alone
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from unicodedata import normalize
 
+from moonshape.base.errors import InputError, some
+from moonshape.base.logs import log
 from moonshape.data.listing import visible, walk
-from moonshape.data.samples import SPLITS, TEST, TRAIN, Sample
-from moonshape.errors import InputError
-from moonshape.job import log
-from moonshape.messages import some
-from moonshape.zoo.format import MAJORITY, MINORITY
+from moonshape.data.samples import Sample
+from moonshape.formats.predictions import MAJORITY, MINORITY
+from moonshape.formats.splits import TEST, TRAIN
+from moonshape.tables.columns import SPLITS
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".dcm")
 DOCUMENTS = (

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from moonshape.config.data import ImageData
-from moonshape.data.samples import PATH_HEADERS, ROW_COLUMNS, SPLITS, TEST, TRAIN, Sample
-from moonshape.errors import InputError
-from moonshape.messages import some
-from moonshape.tables import check_filled, check_one_spelling, read_table
+from moonshape.base.errors import InputError
+from moonshape.config.data_keys import ImageData
+from moonshape.data.samples import Sample
+from moonshape.formats.splits import TEST, TRAIN
+from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
+from moonshape.tables.reader import check_filled, check_one_spelling, read_table
 
 COLUMNS = ROW_COLUMNS | {"path": PATH_HEADERS, "attribute": ["attribute", "a", "place", "subpopulation"]}
 
@@ -35,16 +36,6 @@ def table_samples(file: Path, data: ImageData) -> Iterator[Sample]:
     for path, *rest in zip(table.path, labels, table.attribute, splits, table.cluster, strict=True):
         path = path.replace("\\", "/")
         yield Sample(path, os.path.join(folder, path), *rest)  # noqa: PTH118 (a Path costs more)
-
-
-def read_splits(file: Path, cells: pd.Series) -> pd.Series:
-    splits = cells.str.casefold().map(SPLITS | {"": ""})
-    if len(unknown := cells[splits.isna()]):
-        raise InputError(
-            f"{file}: row {unknown.index[0]}: a split is train, validation or test (or 0, 1, 2), "
-            f"not {some(unknown.unique())}."
-        )
-    return splits
 
 
 def _labels(file: Path, labels: pd.Series, splits: pd.Series) -> pd.Series:

@@ -16,8 +16,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from moonshape.base.errors import InputError
 from moonshape.data.arrange import HEADER
-from moonshape.errors import InputError
 
 Source = str | bytes | np.ndarray  # a file's path, a file's content, or uint8 pixels
 

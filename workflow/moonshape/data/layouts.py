@@ -11,7 +11,8 @@ import numpy as np
 from pyarrow.parquet import ParquetFile
 
 from moonshape.data.archives import Files, matching, opened
-from moonshape.data.samples import TEST, TRAIN, Sample
+from moonshape.data.samples import Sample
+from moonshape.formats.splits import TEST, TRAIN
 
 IMAGE = r"[^/]+\.(?:jpe?g|png)"
 CIFAR_CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]

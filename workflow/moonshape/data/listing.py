@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from moonshape.config.data import ImageData
-from moonshape.errors import InputError
+from moonshape.base.errors import InputError
+from moonshape.config.data_keys import ImageData
 
 CLUTTER = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini"}
 

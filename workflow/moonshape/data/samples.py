@@ -7,23 +7,7 @@ import pandas as pd
 
 from moonshape.data.images import Source
 
-TRAIN, TEST, VALIDATION = "train", "test", "validation"
 CELL = ["label", "attribute"]
-
-# What tables and folders call a split. The numbers are those of WILDS and SubpopBench.
-SPLITS = {
-    **dict.fromkeys(["train", "training", "0"], TRAIN),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "1"], VALIDATION),
-    **dict.fromkeys(["test", "testing", "target", "unlabelled", "unlabeled", "2"], TEST),
-}
-
-# What tables call the columns that images and predictions share.
-ROW_COLUMNS = {
-    "label": ["label", "y", "class", "y_true", "true_label"],
-    "split": ["split"],
-    "cluster": ["cluster", "patient", "patient_id"],
-}
-PATH_HEADERS = ["path", "img_filename", "filename", "filepath", "image_path", "file", "image"]
 
 
 class Sample(NamedTuple):

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from moonshape.config.data import ImageData
+from moonshape.base.errors import InputError, some, suggestion
+from moonshape.base.logs import log
+from moonshape.config.data_keys import ImageData
 from moonshape.data.datasets import DATASETS, read_dataset
 from moonshape.data.digits import tinted_digits
 from moonshape.data.image_folder import folder_samples
 from moonshape.data.image_table import table_samples
-from moonshape.data.samples import CELL, TEST, TRAIN, VALIDATION, Sample, sample_table
-from moonshape.errors import InputError, suggestion
-from moonshape.job import log
-from moonshape.messages import some
-from moonshape.tables import MAX_ROWS, check_one_spelling
+from moonshape.data.samples import CELL, Sample, sample_table
+from moonshape.formats.splits import TEST, TRAIN, VALIDATION
+from moonshape.tables.reader import MAX_ROWS, check_one_spelling
 
 
 def read_samples(data: ImageData, downloaded: Path | None = None) -> pd.DataFrame:

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from moonshape.config.data import ImageData
-from moonshape.data.samples import TEST, TRAIN
-from moonshape.errors import InputError, suggestion
-from moonshape.job import log
-from moonshape.messages import some
-from moonshape.zoo.format import MAJORITY, MINORITY
+from moonshape.base.errors import InputError, some, suggestion
+from moonshape.base.logs import log
+from moonshape.config.data_keys import ImageData
+from moonshape.formats.predictions import MAJORITY, MINORITY
+from moonshape.formats.splits import TEST, TRAIN
 
 MAX_SUBPOPULATIONS = 100
 

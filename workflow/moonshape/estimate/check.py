@@ -7,7 +7,7 @@ import numpy as np
 from moonshape.analysis.measures import id_weights, subpopulation_rows
 from moonshape.analysis.resampling import halves
 from moonshape.estimate.evidence import Evidence
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 MINORITY_SHARES = (0.3, 0.5, 0.7)
 HEAVY = 0.9  # quantile of the ID weights: one tiny cell must not thin out all the others

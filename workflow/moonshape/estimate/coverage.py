@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from moonshape.estimate.components import Features
 from moonshape.estimate.evidence import Evidence
-from moonshape.estimate.features import Features
 
 STRAGGLERS = 2  # a region with so few labelled rows is not covered
 RIDGE = 1e-3

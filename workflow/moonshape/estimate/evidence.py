@@ -10,7 +10,7 @@ import pandas as pd
 
 from moonshape.analysis.measures import id_weights
 from moonshape.analysis.resampling import units
-from moonshape.zoo.format import Zoo
+from moonshape.formats.predictions import Zoo
 
 
 class Unavailable(Exception):

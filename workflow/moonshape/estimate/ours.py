@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from moonshape.estimate.cells import Cells, fit_cells
+from moonshape.estimate.components import features
 from moonshape.estimate.coverage import uncovered_share
 from moonshape.estimate.evidence import Estimate, Evidence, Unavailable
-from moonshape.estimate.features import features
+from moonshape.estimate.mixture import Cells, fit_cells
 
 MIN_LABELLED = 30
 MIN_MODELS = 5  # fewer earn a note

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from moonshape.analysis.accuracy import grid_keys
 from moonshape.analysis.results import Results
-from moonshape.errors import suggestion
-from moonshape.figures import cells, gap, pairs, panels
+from moonshape.base.errors import suggestion
+from moonshape.figures import counts, gap, pairs, panels
 from moonshape.figures.marks import groups, metric, palette, side_labels, sides, span
 from moonshape.figures.sheet import Unsupported, new_sheet, shortened
 
@@ -69,7 +69,7 @@ def samples(*studies: Results, images: Collection[str] = (), columns: int = 3) -
     """The rows in each cell (Figure 3). Only the studies that `images` names show some of their images."""
     with new_sheet(studies, columns) as sheet:
         for study, title in _titled(studies):
-            cells.table(sheet, study, title, study.name in images)
+            counts.table(sheet, study, title, study.name in images)
     return sheet
 
 
@@ -146,7 +146,7 @@ def sweep(*studies: Results, columns: int = 5) -> Figure:
             if all(study.zoo for study, _ in shown):
                 sheet.new_row()
                 for study, title in shown:
-                    cells.table(sheet, study, title)
+                    counts.table(sheet, study, title)
             sheet.new_row()
             for study, title in shown:
                 panels.moon(sheet, study, title, limits)

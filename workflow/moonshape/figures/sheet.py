@@ -15,8 +15,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from moonshape.analysis.results import Results
-from moonshape.errors import InputError
-from moonshape.files import atomic
+from moonshape.base.errors import InputError
+from moonshape.base.files import atomic
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from moonshape.analysis.accuracy import SIDES
 from moonshape.analysis.results import load_study
-from moonshape.files import write_text
+from moonshape.base.files import write_text
 from moonshape.pages.render import render
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from moonshape.analysis.accuracy import SIDES, grid_keys
 from moonshape.analysis.fits import Fit, clopper_pearson, from_probit, probit
 from moonshape.analysis.results import Results
-from moonshape.zoo.format import MAJORITY, MINORITY
+from moonshape.formats.predictions import MAJORITY, MINORITY
 
 TICKS = [0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999]
 

@@ -8,10 +8,10 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from moonshape.analysis.results import Results
-from moonshape.files import read_json, write_text
+from moonshape.base.files import read_json, write_text
+from moonshape.base.sheets import read_csv
 from moonshape.pages.render import render
 from moonshape.pages.scatter import scatter_data
-from moonshape.sheets import read_csv
 
 OURS = "moonshape"
 

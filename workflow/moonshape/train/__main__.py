@@ -6,13 +6,13 @@ They are shell rules, because Snakemake reruns a script whenever its file is tou
 import argparse
 from pathlib import Path
 
-from moonshape.data.subset import Subset
-from moonshape.files import write_json
-from moonshape.job import logged
+from moonshape.base.files import write_json
+from moonshape.base.logs import logged
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import Task
 from moonshape.train.dumps import write_dump
 from moonshape.train.job import train
 from moonshape.train.store import StoredRun
-from moonshape.train.task import Task
 
 parser = argparse.ArgumentParser("python -m moonshape.train")
 parser.add_argument("rule", choices=["weights", "train", "dump"])

@@ -5,7 +5,7 @@ import time
 
 import torch
 
-from moonshape.job import log
+from moonshape.base.logs import log
 from moonshape.train.devices import Action, Lane, is_out_of_memory
 from moonshape.train.learner import Learner, forward
 

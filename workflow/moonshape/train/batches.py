@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from moonshape.data.subset import Subset
-from moonshape.errors import InputError
-from moonshape.train.task import Run, environments
+from moonshape.base.errors import InputError
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import Run, environments
 from moonshape.train.views import training_views
 
 UPLOAD_ROWS = 256

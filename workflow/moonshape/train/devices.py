@@ -14,9 +14,9 @@ import torch
 from filelock import FileLock, Timeout
 from torch import nn
 
-from moonshape.data.subset import Subset
-from moonshape.errors import InputError
-from moonshape.job import log
+from moonshape.base.errors import InputError
+from moonshape.base.logs import log
+from moonshape.formats.subset import Subset
 from moonshape.train.small_maps import use_matrix_products
 
 Action = Callable[[], None]

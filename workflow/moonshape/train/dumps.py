@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from moonshape.errors import InputError
-from moonshape.files import DamagedFile, read_arrays, write_arrays
-from moonshape.job import log
+from moonshape.base.errors import InputError
+from moonshape.base.files import DamagedFile, read_arrays, write_arrays
+from moonshape.base.logs import log
 from moonshape.train.store import Arrays, StoredRun
 
 

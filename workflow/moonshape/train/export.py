@@ -8,12 +8,12 @@ import numpy as np
 import timm
 import torch
 
-from moonshape.data.subset import Subset
-from moonshape.errors import InputError
-from moonshape.files import write_json
+from moonshape.base.errors import InputError
+from moonshape.base.files import write_json
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import Run, Task
 from moonshape.train.job import train
 from moonshape.train.network import save_weights, size_arguments
-from moonshape.train.task import Run, Task
 from moonshape.train.views import PAPER_TEST_CROP
 
 

@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from moonshape.data.subset import Subset
-from moonshape.errors import InputError
-from moonshape.job import log
+from moonshape.base.errors import InputError
+from moonshape.base.logs import log
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import Task
 from moonshape.train.store import STORE, StoredRun
-from moonshape.train.task import Task
 
 # Under a minute, with room to write. Clusters that pre-empt often may want less.
 CHECKPOINT_SECONDS = float(os.environ.get("MOONSHAPE_CHECKPOINT_SECONDS", 45))

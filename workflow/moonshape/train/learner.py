@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from moonshape.formats.task import Run
 from moonshape.train.batches import Batches, Images
 from moonshape.train.devices import Cpu
 from moonshape.train.network import build_network, head_parameters
 from moonshape.train.objectives import OBJECTIVES
-from moonshape.train.task import Run
 from moonshape.train.views import Renderer, scoring_views
 
 SCORING_ROWS = 64

@@ -9,9 +9,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import nn
 
-from moonshape.errors import InputError
-from moonshape.files import atomic
-from moonshape.train.task import Run
+from moonshape.base.errors import InputError
+from moonshape.base.files import atomic
+from moonshape.formats.task import Run
 
 HEAD_SD = 0.05
 

@@ -4,8 +4,8 @@ import gc
 from collections import deque
 from collections.abc import Callable
 
-from moonshape.errors import InputError
-from moonshape.job import log
+from moonshape.base.errors import InputError
+from moonshape.base.logs import log
 from moonshape.train.batches import Images
 from moonshape.train.devices import Cpu, is_out_of_memory
 from moonshape.train.store import StoredRun

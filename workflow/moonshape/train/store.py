@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from moonshape.data.subset import Subset
-from moonshape.files import DamagedFile, read_arrays, remove_unfinished, write_arrays, write_json
-from moonshape.job import log
-from moonshape.train.task import RECIPE_VERSION, Task
+from moonshape.base.files import DamagedFile, read_arrays, remove_unfinished, write_arrays, write_json
+from moonshape.base.logs import log
+from moonshape.formats.subset import Subset
+from moonshape.formats.task import RECIPE_VERSION, Task
 
 Arrays = dict[str, Any]
 

@@ -7,7 +7,7 @@ import numpy as np
 import timm
 import torch
 
-from moonshape.job import log
+from moonshape.base.logs import log
 from moonshape.train.accelerate import fastest_step
 from moonshape.train.batches import Images
 from moonshape.train.devices import Action, Cpu

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moonshape.config.grid import Plan
-from moonshape.data.subset import Subset
-from moonshape.errors import InputError
-from moonshape.files import read_json
-from moonshape.job import log
-from moonshape.messages import some
-from moonshape.sheets import read_csv
+from moonshape.base.errors import InputError, some
+from moonshape.base.files import read_json
+from moonshape.base.logs import log
+from moonshape.base.sheets import read_csv
+from moonshape.formats.predictions import Zoo
+from moonshape.formats.subset import Subset
+from moonshape.planning.plan import Plan
 from moonshape.train.dumps import read_dump
 from moonshape.train.store import Arrays, StoredRun
-from moonshape.zoo.format import Zoo
 
 MANIFEST = ("path", "split", "label", "attribute", "subpopulation", "cluster")
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from moonshape.analysis.accuracy import accuracy_table
 from moonshape.analysis.measures import Metric
-from moonshape.errors import InputError
-from moonshape.zoo.format import Zoo
+from moonshape.base.errors import InputError
+from moonshape.formats.predictions import Zoo
 
 
 def both_scores(zoo: Zoo, model: str, logits: np.ndarray, metric: Metric | None) -> pd.DataFrame:

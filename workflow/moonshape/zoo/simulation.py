@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 from scipy.special import expit
 
-from moonshape.config.simulation import Gaussians, Simulation
-from moonshape.zoo.format import MAJORITY, MINORITY, Zoo
+from moonshape.config.simulation_keys import Gaussians, Simulation
+from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
 CLASSES = np.array(["y=-1", "y=+1"])
 ATTRIBUTES = np.array(["a=-1", "a=+1"])

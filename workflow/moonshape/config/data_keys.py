@@ -1,0 +1,66 @@
+"""Keys that say where a study's images come from."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+
+from moonshape.config.section import Section
+
+Location = Annotated[Path, AfterValidator(Path.expanduser)]
+
+# Images for each attribute, {photo: 1200}, or for each label and attribute, {air: {vehicle: 4500}}.
+Counts = dict[str, NonNegativeInt] | dict[str, dict[str, NonNegativeInt]]
+
+
+# The user's names for columns, where they differ from ours.
+class RowColumns(Section):
+    label: str | None = None
+    attribute: str | None = None
+    split: str | None = None
+    cluster: str | None = None
+
+
+class ImageColumns(RowColumns):
+    path: str | None = None
+
+
+class ImageData(Section):
+    images: Location | None = None
+    dataset: Literal["digits", "cifar10", "waterbirds", "metashift", "pacs", "officehome"] | None = None
+    root: Location | None = None  # a dataset's local copy, or the folder that a table's paths start from
+    columns: ImageColumns = ImageColumns()
+    cells: dict[str, tuple[str, str]] | None = None  # a dataset's class -> [label, attribute]
+    subpopulations: Literal["aligned", "attribute"] = "aligned"
+    majority: str | dict[str, str] | None = None  # an attribute, or one for each label
+    train: Counts | None = None
+    test: Counts | None = None
+    test_fraction: float = Field(0.3, gt=0, lt=1)
+    validation: Literal["unused", "train", "test"] = "unused"
+    train_shares: dict[str, PositiveFloat] | None = None  # where training rows have no attribute
+    exclude: list[str] = Field(default_factory=list)
+    split_seed: NonNegativeInt = 0
+    image_size: int = Field(128, ge=8, le=1024)
+
+    @property
+    def needs_download(self) -> bool:
+        return self.dataset not in (None, "digits") and self.root is None
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.dataset == "digits" and not self.train:
+            raise ValueError("digits needs counts, as in 'train: {low: {red: 450, blue: 50}, high: ...}'")
+        if self.dataset == "cifar10" and not self.cells:
+            raise ValueError(
+                "cifar10 has no attributes: give them, as in 'cells: {bird: [air, animal], ...}'"
+            )
+        if self.cells and self.dataset in (None, "digits"):
+            raise ValueError("'cells' regroups the classes of a published dataset, and no others")
+        if isinstance(self.majority, str) and self.subpopulations == "aligned":
+            raise ValueError(
+                f"'majority: {self.majority}' needs 'subpopulations: attribute'. "
+                f"Aligned cells are named for each label, as in 'majority: {{a_label: {self.majority}}}'"
+            )
+        if isinstance(self.majority, dict) and self.subpopulations == "attribute":
+            raise ValueError("with 'subpopulations: attribute', 'majority' is one attribute")
+        return self

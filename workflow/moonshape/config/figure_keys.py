@@ -1,0 +1,59 @@
+"""Keys of a figure that spans studies."""
+
+from typing import Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from moonshape.base.errors import InputError, suggestion
+from moonshape.config.section import Section, Values
+
+Kind = Literal[
+    "moon",
+    "id-ood",
+    "probit",
+    "agreement",
+    "agreement-matrix",
+    "samples",
+    "settings",
+    "split",
+    "overlay",
+    "mixture",
+    "subpopulations",
+    "sweep",
+    "theorem",
+]
+OF_ONE_STUDY: list[Kind] = [kind for kind in get_args(Kind) if kind not in ("overlay", "sweep")]
+TAKE_GRID_KEYS = {"settings", "split"}
+NEED_PREDICTIONS = {"agreement", "agreement-matrix", "samples", "subpopulations", "theorem"}
+
+
+class Figure(Section):
+    kind: Kind
+    studies: Values[str]
+    by: Values[str] | None = None  # grid keys
+    columns: int | None = Field(default=None, ge=1, le=12)  # panels in a row
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.by and self.kind not in TAKE_GRID_KEYS:
+            raise ValueError(f"'by' is for the kinds {' and '.join(sorted(TAKE_GRID_KEYS))}")
+        return self
+
+    def check_study(self, name: str, study: Section, where: str) -> None:
+        """Refuse what the study's keys already rule out. An import's grid keys are known only later."""
+        keys = dict(study)
+        if "accuracies" in keys and self.kind in NEED_PREDICTIONS:
+            raise InputError(f"{where}: '{self.kind}' needs predictions, and '{name}' has only accuracies.")
+        if "grid" in keys:
+            known = _grid_keys(keys["grid"])
+            for key in set(self.by or []) - set(known):
+                raise InputError(f"{where}: by: '{name}' has no grid key '{key}'. {suggestion(key, known)}")
+
+
+def _grid_keys(grid: Section) -> list[str]:
+    """The columns that a grid gives accuracy.csv."""
+    given = [key for key, values in grid if values is not None]
+    effective = ["backbone_lr", "head_lr"] if "architecture" in given else []
+    sampled = ["draw", "weight_decay", "penalty", "anneal_steps"] if "draws" in given else []
+    replaced = {"draws", "epochs"} if "steps" in given else {"draws"}
+    return [key for key in given + effective + sampled if key not in replaced]

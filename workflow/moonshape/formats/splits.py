@@ -1,0 +1,3 @@
+"""What a row is used for."""
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"

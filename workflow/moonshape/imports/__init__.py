@@ -1,0 +1,1 @@
+"""Zoos from the user's own predictions and accuracies."""

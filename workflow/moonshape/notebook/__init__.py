@@ -1,0 +1,1 @@
+"""The analysis as functions, with no workflow and no files."""
