@@ -44,6 +44,7 @@ class Zoo:
     runs_known: bool = True  # if not, each model stands as its own run
     diverged: np.ndarray = field(default_factory=lambda: np.array([], str))  # models that are left out
     unfinished: int = 0  # models that are still to train; above zero, the results are partial
+    caveats: np.ndarray = field(default_factory=lambda: np.array([], str))  # sentences on how it was made
     validation: "Zoo | None" = None  # the same models on the labelled rows that are set aside for choosing
 
     @cached_property

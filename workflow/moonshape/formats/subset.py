@@ -10,6 +10,7 @@ from moonshape.base.files import read_arrays
 
 IMAGES = "images.npy"
 SAMPLES = "samples.npz"
+TEST_CROP = 224 / 256  # the paper's test view; images are stored larger than a network's input by this ratio
 
 
 @dataclass(frozen=True)
