@@ -3,61 +3,18 @@
 from moonshape.config.analysis_keys import Analysis
 
 
-rule accuracy:
+# It also writes the files that only some studies have, such as agreement.npz. summary.json is written last.
+rule analyse:
     input:
         source=analysis_source,
     output:
-        table="results/{study}/accuracy.csv",
-    log:
-        "logs/{study}/accuracy.log",
-    benchmark:
-        "logs/{study}/accuracy.tsv"
-    localrule: True
-    conda:
-        ENV
-    resources:
-        mem_mb=analysis_memory,
-        runtime=10,
-    params:
-        settings=lambda w: study_of(w).part(Analysis),
-        train_shares=lambda w: None if has_predictions(w) else study_of(w).train_shares,
-        code=code_digest("analysis"),
-    script:
-        "../workflow/scripts/accuracy.py"
-
-
-rule agreement:
-    input:
-        zoo="results/{study}/predictions.npz",
-    output:
-        matrices="results/{study}/agreement.npz",
-    log:
-        "logs/{study}/agreement.log",
-    benchmark:
-        "logs/{study}/agreement.tsv"
-    localrule: True
-    conda:
-        ENV
-    resources:
-        mem_mb=analysis_memory,
-        runtime=30,
-    params:
-        code=code_digest("analysis"),
-    script:
-        "../workflow/scripts/agreement.py"
-
-
-rule summary:
-    input:
-        source=analysis_source,
-        table="results/{study}/accuracy.csv",
-        matrices=branch(has_predictions, "results/{study}/agreement.npz"),
-    output:
+        sheet="results/{study}/accuracy.csv",
+        table="results/{study}/accuracy.parquet",
         summary="results/{study}/summary.json",
     log:
-        "logs/{study}/summary.log",
+        "logs/{study}/analyse.log",
     benchmark:
-        "logs/{study}/summary.tsv"
+        "logs/{study}/analyse.tsv"
     localrule: True
     conda:
         ENV
@@ -67,15 +24,16 @@ rule summary:
     params:
         name=name_of,
         settings=lambda w: study_of(w).part(Analysis),
+        train_shares=lambda w: None if has_predictions(w) else study_of(w).train_shares,
         test_size=lambda w: None if has_predictions(w) else study_of(w).test_size,
         code=code_digest("analysis"),
     script:
-        "../workflow/scripts/summary.py"
+        "../workflow/scripts/analyse.py"
 
 
 rule diagnosis:
     input:
-        table="results/{study}/accuracy.csv",
+        table="results/{study}/accuracy.parquet",
         summary="results/{study}/summary.json",
         estimates=branch(
             has_predictions,
@@ -106,7 +64,7 @@ rule diagnosis:
 rule index:
     input:
         summaries=expand("results/{study}/summary.json", study=CONFIG.studies),
-        tables=expand("results/{study}/accuracy.csv", study=CONFIG.studies),
+        tables=expand("results/{study}/accuracy.parquet", study=CONFIG.studies),
     output:
         page="results/index.html",
     log:

@@ -74,7 +74,7 @@ def has_predictions(wildcards):
 
 def analysis_source(wildcards):
     return f"results/{wildcards.study}/" + (
-        "predictions.npz" if has_predictions(wildcards) else "imported.csv"
+        "predictions.npz" if has_predictions(wildcards) else "imported.parquet"
     )
 
 

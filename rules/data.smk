@@ -86,7 +86,8 @@ rule import_accuracies:
     input:
         since=SINCE,
     output:
-        table="results/{study}/imported.csv",
+        sheet="results/{study}/imported.csv",
+        table="results/{study}/imported.parquet",
     log:
         "logs/{study}/import_accuracies.log",
     benchmark:

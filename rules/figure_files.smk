@@ -12,8 +12,8 @@ def figure_sources(studies):
     zoos = [name for name in studies if name not in CONFIG.named(AccuraciesStudy)]
     return {
         "summaries": expand("results/{study}/summary.json", study=studies),
-        "tables": expand("results/{study}/accuracy.csv", study=studies),
-        "zoos": expand("results/{study}/{file}.npz", study=zoos, file=["predictions", "agreement"]),
+        "tables": expand("results/{study}/accuracy.parquet", study=studies),
+        "zoos": expand("results/{study}/predictions.npz", study=zoos),
     }
 
 

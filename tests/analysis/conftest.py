@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.calibration import Scenario, simulate
 from moonshape.analysis import resampling
-from moonshape.analysis.agreement import write_agreement
-from moonshape.analysis.result_files import write_accuracy, write_summary
+from moonshape.analysis.result_files import write_analysis
 from moonshape.analysis.results import load_study
 from moonshape.config.analysis_keys import Analysis
 from moonshape.formats.predictions import Zoo
@@ -47,10 +46,8 @@ def built(tmp_path_factory):
 
     def build(zoo, **keys):
         folder, settings = tmp_path_factory.mktemp("results") / "zoo", Analysis(**keys)
-        zoo.save(source := folder / "predictions.npz")
-        write_accuracy(folder / "accuracy.csv", source, settings)
-        write_agreement(folder / "agreement.npz", zoo)
-        write_summary(folder / "summary.json", "zoo", source, settings)
+        zoo.save(folder / "predictions.npz")
+        write_analysis(folder, "zoo", settings)
         write_page(load_study(folder), folder / "diagnosis.html", trained=True)
         write_index([folder / "summary.json"], folder.parent / "index.html")
         return load_study(folder)

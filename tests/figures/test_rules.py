@@ -72,7 +72,7 @@ def test_own_images_appear_only_on_request(tmp_path, zoo):
     figures = {name: {"kind": "samples", "studies": name} for name in studies}
     pictures = {"private/figures/samples": False, "figures/private": False, "figures/shown": True}
     pictures["shown/partial/figures/samples"] = True
-    rules = ["accuracy", "agreement", "summary", "figures", "figure"]
+    rules = ["analyse", "figures", "figure"]
     targets = [f"results/{name}.png" for name in pictures]
     snakemake(tmp_path, *targets, "--allowed-rules", *rules, studies=studies, figures=figures)
     for name, expected in pictures.items():

@@ -1,7 +1,5 @@
 """`accuracy.csv`: one row a model."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -14,7 +12,6 @@ from moonshape.analysis.measures import (
     recall_measures,
 )
 from moonshape.base.errors import InputError, suggestion
-from moonshape.base.sheets import read_csv
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
 NAMES = ["model", "run"]
@@ -47,10 +44,6 @@ def table_from_accuracies(imported: pd.DataFrame, train_shares: dict[str, float]
     return table.assign(
         id_accuracy=share * majority + (1 - share) * minority, ood_accuracy=(majority + minority) / 2
     )
-
-
-def read_table(path: str | Path) -> pd.DataFrame:
-    return read_csv(path, text=NAMES)
 
 
 def grid_keys(table: pd.DataFrame) -> list[str]:

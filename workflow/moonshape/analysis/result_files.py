@@ -1,34 +1,42 @@
-"""The analysis rules' work, from file to file. `source` is a study's predictions.npz or imported.csv."""
+"""The `analyse` rule's work, from a study's predictions or imported table to its result files."""
 
 from pathlib import Path
 
-from moonshape.analysis.accuracy import accuracy_table, read_table, table_from_accuracies
-from moonshape.analysis.agreement import read_agreement
-from moonshape.analysis.summary import summarise_accuracies, summarise_zoo
+import pandas as pd
+
+from moonshape.analysis.agreement import write_agreement
+from moonshape.analysis.analyse import analyse_accuracies, analyse_zoo
+from moonshape.analysis.stored_tables import read_parquet, write_both
 from moonshape.base.files import write_json
-from moonshape.base.sheets import write_csv
 from moonshape.config.analysis_keys import Analysis
 from moonshape.formats.predictions import Zoo
 
 
-def write_accuracy(
-    path: str | Path, source: str | Path, settings: Analysis, train_shares: dict[str, float] | None = None
-) -> None:
-    if Path(source).suffix == ".csv":
-        write_csv(path, table_from_accuracies(read_table(source), train_shares))
-    else:
-        write_csv(path, accuracy_table(Zoo.load(source), settings.metric))
+def write_imported(folder: str | Path, table: pd.DataFrame) -> None:
+    """Store the cleaned table of an `accuracies:` study."""
+    write_both(Path(folder, "imported"), table)
 
 
-def write_summary(
-    path: str | Path, name: str, source: str | Path, settings: Analysis, test_size: int | None = None
+def write_analysis(
+    folder: str | Path,
+    name: str,
+    settings: Analysis,
+    train_shares: dict[str, float] | None = None,
+    test_size: int | None = None,
 ) -> None:
-    """Summarise the accuracy.csv and agreement.npz that stand beside `source`."""
-    source = Path(source)
-    table = read_table(source.with_name("accuracy.csv"))
-    if source.suffix == ".csv":
-        summary = summarise_accuracies(name, table, test_size, "run" in read_table(source), settings)
+    """Analyse the predictions.npz or imported.parquet in `folder`, and write the results beside it.
+
+    `train_shares` and `test_size` are those of an `accuracies:` study. summary.json is written last.
+    """
+    folder = Path(folder)
+    # A study that changed its kind may hold both sources.
+    sources = [path for path in (folder / "predictions.npz", folder / "imported.parquet") if path.exists()]
+    source = max(sources, key=lambda path: path.stat().st_mtime_ns, default=folder / "predictions.npz")
+    if source.suffix == ".parquet":
+        results = analyse_accuracies(read_parquet(source), name, settings, train_shares, test_size)
     else:
-        agreement = read_agreement(source.with_name("agreement.npz"))
-        summary = summarise_zoo(name, Zoo.load(source), table, agreement, settings)
-    write_json(path, summary)
+        zoo = Zoo.load(source)
+        results = analyse_zoo(zoo, name, settings)
+        write_agreement(folder / "agreement.npz", zoo)
+    write_both(folder / "accuracy", results.accuracy)
+    write_json(folder / "summary.json", results.summary)

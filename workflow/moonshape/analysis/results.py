@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import read_table, varied_keys
+from moonshape.analysis.accuracy import varied_keys
 from moonshape.analysis.agreement import read_agreement
+from moonshape.analysis.stored_tables import read_accuracy
 from moonshape.base.errors import InputError
 from moonshape.base.files import read_json
 from moonshape.formats.predictions import Zoo
@@ -52,7 +53,7 @@ def load_study(folder: str | Path) -> Results:
     return Results(
         summary["study"],
         summary["title"],
-        read_table(folder / "accuracy.csv"),
+        read_accuracy(folder, summary["source"]),
         summary,
         folder,
         (lambda: Zoo.load(folder / "predictions.npz")) if predicted else None,

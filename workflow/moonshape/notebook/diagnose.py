@@ -4,10 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from moonshape.analysis.accuracy import accuracy_table
-from moonshape.analysis.agreement import agreement_matrices
+from moonshape.analysis.analyse import analyse_zoo
 from moonshape.analysis.results import Results
-from moonshape.analysis.summary import summarise_zoo
 from moonshape.config.analysis_keys import Analysis
 from moonshape.formats.predictions import Zoo
 from moonshape.imports.arrays import zoo_from_arrays
@@ -25,7 +23,4 @@ def diagnose(predictions: ArrayLike, label: ArrayLike, subpopulation: ArrayLike,
 
 def diagnose_zoo(zoo: Zoo, name: str = "zoo", **keys: Any) -> Results:
     """`keys` are a study's `title`, `metric` and `bend_threshold`."""
-    settings = Analysis(**keys)
-    table, agreement = accuracy_table(zoo, settings.metric), agreement_matrices(zoo)
-    summary = summarise_zoo(name, zoo, table, agreement, settings)
-    return Results(name, summary["title"], table, summary, None, lambda: zoo, lambda: agreement)
+    return analyse_zoo(zoo, name, Analysis(**keys))

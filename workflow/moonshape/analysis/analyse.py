@@ -1,0 +1,33 @@
+"""The whole analysis in memory. The workflow and the notebook both call it."""
+
+import pandas as pd
+
+from moonshape.analysis.accuracy import accuracy_table, table_from_accuracies
+from moonshape.analysis.agreement import agreement_matrices
+from moonshape.analysis.results import Results
+from moonshape.analysis.summary import summarise_accuracies, summarise_zoo
+from moonshape.config.analysis_keys import Analysis
+from moonshape.formats.predictions import Zoo
+
+
+def analyse_zoo(zoo: Zoo, name: str, settings: Analysis) -> Results:
+    """The results of a study that has each model's predictions."""
+    table, agreement = accuracy_table(zoo, settings.metric), agreement_matrices(zoo)
+    summary = summarise_zoo(name, zoo, table, agreement, settings)
+    return Results(name, summary["title"], table, summary, None, lambda: zoo, lambda: agreement)
+
+
+def analyse_accuracies(
+    imported: pd.DataFrame,
+    name: str,
+    settings: Analysis,
+    train_shares: dict[str, float] | None = None,
+    test_size: int | None = None,
+) -> Results:
+    """The results of a table with `model`, both accuracies as fractions, and perhaps `run` and grid keys.
+
+    `test_size` is the number of test rows on each side.
+    """
+    table = table_from_accuracies(imported, train_shares)
+    summary = summarise_accuracies(name, table, test_size, "run" in imported, settings)
+    return Results(name, summary["title"], table, summary)

@@ -1,7 +1,0 @@
-from moonshape.analysis.result_files import write_accuracy
-from moonshape.base.logs import snakemake_job
-from moonshape.config.analysis_keys import Analysis
-
-with snakemake_job(globals()) as job:
-    settings = Analysis.model_validate_json(job.params.settings)
-    write_accuracy(job.output.table, job.input.source, settings, job.params.train_shares)
