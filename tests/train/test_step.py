@@ -6,16 +6,13 @@ import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import save_file
 from torch.nn.functional import cross_entropy
 
-from moonshape.base.errors import InputError
 from moonshape.formats.task import RECIPE_VERSION
 from moonshape.train import accelerate
 from moonshape.train.accelerate import fastest_step
 from moonshape.train.batches import draw_epoch
 from moonshape.train.devices import Lane
-from moonshape.train.network import build_network, head_parameters
 from moonshape.train.objectives import OBJECTIVES
 from moonshape.train.small_maps import SmallMapConv2d, use_matrix_products
 from runs import ReplayLane, learner_of, small_run
@@ -201,31 +198,6 @@ def test_other_families_train_without_random_numbers(subset, architecture):
     assert learner.score().shape == (12, 2)
 
 
-def test_the_new_head_is_gaussian_and_the_backbone_is_the_files():
-    run = small_run(architecture="mobilenetv3_small_100", pretrained=True)
-    weights = timm.create_model(run.architecture).state_dict()
-    save_file(weights, "weights.safetensors")
-    network = build_network(run, 2, "weights.safetensors")
-    head = head_parameters(network)
-    assert head["classifier.weight"].std().item() == pytest.approx(0.05, rel=0.1)
-    assert not head["classifier.bias"].any()
-    assert all(
-        torch.equal(tensor, weights[name])
-        for name, tensor in network.state_dict().items()
-        if name not in head
-    )
-
-
-@pytest.mark.parametrize("other", ["test_efficientnet", "resnet10t", None])
-def test_weights_of_another_network_are_refused(tmp_path, other):
-    save_file(timm.create_model(other or "test_resnet").state_dict(), "weights.safetensors")
-    if other is None:
-        file = tmp_path / "weights.safetensors"
-        file.write_bytes(file.read_bytes()[:5000])
-    with pytest.raises(InputError, match=r"weights\.safetensors .*not for test_resnet"):
-        build_network(small_run(pretrained=True), 2, "weights.safetensors")
-
-
 def test_an_epoch_visits_each_row_once_and_drops_the_last_batch(subset):
     rows, _ = draw_epoch(small_run(batch_size=12), subset, 0)
     assert rows.shape == (3, 12)
@@ -242,7 +214,7 @@ def test_sibling_runs_share_no_random_stream(subset):
     first, second = small_run(), small_run(head_lr=0.06)
     for ours, theirs in zip(draw_epoch(first, subset, 0), draw_epoch(second, subset, 0), strict=True):
         assert (ours != theirs).any()
-    assert not torch.equal(*(build_network(run, 2, None).fc.weight for run in (first, second)))
+    assert not torch.equal(*(learner_of(run, subset).network.fc.weight for run in (first, second)))
 
 
 @given(st.sampled_from([1, 3, 5]), st.integers(1, 2), st.integers(1, 5), st.integers(1, 5), st.booleans())

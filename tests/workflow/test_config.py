@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-import timm
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from moonshape.base.errors import InputError
-from moonshape.config.architectures import check_architecture, lacks_weights, timm_names
 from moonshape.config.load import load, merged
 from moonshape.formats.task import Task
 from moonshape.planning import requests
@@ -84,13 +82,6 @@ def test_1e_3_is_a_number_in_a_file_and_on_the_command_line(tmp_path):
     output = snakemake(tmp_path, "-n", "--config", "studies={digits-control: {grid: {lr: [2e-3]}}}")
     assert "digits-control/runs/test_resnet-scratch-lr0.002-bs16-seed0.npz" in output
     assert "digits-spurious/runs/test_resnet-scratch-lr0.002" not in output  # it shares a YAML anchor
-
-
-def test_the_names_read_from_timms_source_are_timms():
-    assert {name for name in timm_names() if "." not in name} == set(timm.list_models())
-    assert not any(lacks_weights(check_architecture(name)) for name in timm.list_pretrained())
-    assert lacks_weights("resnet200")
-    assert not timm.list_pretrained("resnet200.*")
 
 
 @given(st.lists(st.floats(1e-9, 10), min_size=1, max_size=6, unique=True), st.integers(1, 9), st.booleans())

@@ -1,38 +1,54 @@
-"""The names that timm knows, read from its source: importing it would import torch."""
+"""The names that `architecture` takes: timm's, `hf-hub:org/name`, and the user's own `module:object`."""
 
+import hashlib
 import re
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 from moonshape.base.errors import suggestion
+from moonshape.base.plugins import is_plugin, plugin_files
+from moonshape.config.timm_names import timm_names
 
-MODEL = re.compile(r"^@register_model\s+def (\w+)\(", re.MULTILINE)
-WEIGHTS = re.compile(r"""['"](\w+\.[\w.-]+)['"] *:""")
-
-
-@cache
-def timm_names() -> frozenset[str]:
-    """Every architecture, and every `architecture.tag` of its weights."""
-    package = find_spec("timm")
-    assert package and package.origin, "timm is not installed"
-    files = (Path(package.origin).parent / "models").glob("*.py")
-    source = "\n".join(file.read_text(encoding="utf-8") for file in files)
-    models = set(MODEL.findall(source))
-    return frozenset(models | {name for name in WEIGHTS.findall(source) if name.split(".")[0] in models})
+HUB = "hf-hub:"
+REPOSITORY = re.compile(r"[\w.-]+/[\w.-]+(@[\w./-]+)?", re.ASCII)
+PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+# The defaults. Every supported timm has them and their weights, so a first run does not wait to ask it.
+WELL_KNOWN = frozenset(
+    {
+        "test_resnet",
+        "test_efficientnet",
+        "mobilenetv3_small_100.lamb_in1k",
+        "mobilenetv3_large_100.ra_in1k",
+        "resnet18.tv_in1k",
+    }
+)
 
 
 def check_architecture(name: str) -> str:
-    model = name.split(".")[0]
-    # A few models' tags are computed, and so not in the source. timm judges those later.
-    if name not in timm_names() and (model not in timm_names() or _tagged(model)):
-        raise ValueError(f"timm has no '{name}'. {suggestion(name, sorted(timm_names()))}")
+    """Return the name, or raise a ValueError if it names no network."""
+    if is_plugin(name):
+        plugin_files(name)
+    elif name.startswith(HUB):
+        if not REPOSITORY.fullmatch(name.removeprefix(HUB)):
+            raise ValueError(f"'{name}' names no repository: write '{HUB}owner/name'")
+    elif REPOSITORY.fullmatch(repository := name.rpartition(":")[2]):
+        raise ValueError(f"timm has no '{name}'. For a repository on the hub, write '{HUB}{repository}'")
+    elif name not in WELL_KNOWN and name not in timm_names():
+        raise ValueError(f"timm has no '{name}'. {suggestion(name, timm_names())}")
     return name
 
 
 def lacks_weights(name: str) -> bool:
-    return {known.partition(".")[2] for known in _tagged(name)} == {"untrained"}
+    """Whether a checked architecture has no published weights to download."""
+    if name in WELL_KNOWN or name.startswith(HUB):
+        return False
+    return is_plugin(name) or not timm_names()[name]
 
 
-def _tagged(name: str) -> list[str]:
-    return [known for known in timm_names() if "." in known and f"{known}.".startswith(f"{name}.")]
+def file_name(architecture: str) -> str:
+    """A name for paths, run names and wildcards: only ASCII letters, digits, `_`, `.` and `-`.
+
+    timm's names stay as they are. Others end in a hash, so that no two architectures share one.
+    """
+    if PLAIN_NAME.fullmatch(architecture):
+        return architecture
+    readable = "-".join(PLAIN_NAME.findall(architecture.removeprefix(HUB)))[-60:].lstrip(".-")
+    return f"{readable or 'own'}-{hashlib.sha256(architecture.encode()).hexdigest()[:8]}"

@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import timm
 import torch
 
 from moonshape.base.errors import InputError
 from moonshape.base.files import write_json
 from moonshape.formats.subset import Subset
-from moonshape.formats.task import Run, Task
+from moonshape.formats.task import Task
 from moonshape.train.job import train
-from moonshape.train.network import save_weights, size_arguments
-from moonshape.train.views import PAPER_TEST_CROP
+from moonshape.train.network import save_weights, timm_config
 
 
 def export(task: Task, subset: Subset, study: str, granted_gpu: bool, folder: Path) -> np.ndarray:
@@ -29,25 +26,6 @@ def export(task: Task, subset: Subset, study: str, granted_gpu: bool, folder: Pa
         if name.startswith("network.")
     }
     save_weights(weights, folder / "model.safetensors")
-    write_json(folder / "config.json", timm_config(task.run, subset.classes))
+    if config := timm_config(task.run.architecture, task.run.image_size, subset.classes, task.run.augment):
+        write_json(folder / "config.json", config)
     return model["logits"]
-
-
-def timm_config(run: Run, classes: list[str]) -> dict[str, Any]:
-    """The network, its class names, and the test view as timm's preprocessing."""
-    with torch.device("meta"):
-        original: Any = timm.create_model(run.architecture).pretrained_cfg
-    cropped = run.augment == "paper"
-    return {
-        "architecture": run.architecture.split(".")[0],
-        "num_classes": len(classes),
-        "label_names": classes,
-        "model_args": size_arguments(run),
-        "pretrained_cfg": {
-            **{key: original[key] for key in ("mean", "std", "first_conv", "classifier")},
-            "input_size": [3, run.image_size, run.image_size],
-            "interpolation": "bilinear",
-            "crop_pct": PAPER_TEST_CROP if cropped else 1.0,
-            "crop_mode": "center" if cropped else "squash",
-        },
-    }

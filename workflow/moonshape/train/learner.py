@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from moonshape.formats.task import Run
 from moonshape.train.batches import Batches, Images
 from moonshape.train.devices import Cpu
-from moonshape.train.network import build_network, head_parameters
+from moonshape.train.network import build_network, colours, head_parameters
 from moonshape.train.objectives import OBJECTIVES
 from moonshape.train.views import Renderer, scoring_views
 
@@ -21,10 +21,12 @@ class Learner:
         self.run = run
         self.images = images
         self.batches = Batches(run, images)
-        self.network = build_network(run, len(images.subset.classes), weights)
+        seed = int(run.random("weights").integers(2**63))
+        self.network = build_network(
+            run.architecture, run.image_size, len(images.subset.classes), weights, seed
+        )
         host.place(self.network)
-        colours = self.network.pretrained_cfg
-        self.renderer = Renderer(run.image_size, colours["mean"], colours["std"]).to(host.device)
+        self.renderer = Renderer(run.image_size, *colours(self.network)).to(host.device)
         self.environments = run.rows_per_step(images.subset) // run.batch_size
         self.objective = OBJECTIVES[run.algorithm](self.environments).to(host.device)
         self.optimizer = build_optimizer(run, self.network)

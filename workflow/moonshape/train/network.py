@@ -1,78 +1,145 @@
-"""A timm network with a new head, and the files that it starts from."""
+"""A network with a new last layer: one of timm's, one on the Hugging Face hub, or the user's own."""
 
-from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import nn
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
 
 from moonshape.base.errors import InputError
-from moonshape.base.files import atomic
-from moonshape.formats.task import Run
+from moonshape.base.plugins import is_plugin, load_plugin
+from moonshape.train.timm_networks import build_timm, download_weights, native_size, timm_config
+from moonshape.train.weight_files import load_weights, save_weights
+
+__all__ = ["download_weights", "save_weights", "timm_config"]
 
 HEAD_SD = 0.05
+TRIAL_OUTPUTS = 2
+USUAL_SIZES = (32, 64, 96, 128, 224)
 
 
-def download_weights(architecture: str, path: str | Path) -> None:
-    try:
-        network = timm.create_model(architecture, pretrained=True)
-    except Exception as error:  # the hub's client, urllib and timm each have their own types
-        raise InputError(
-            f"The weights of {architecture} could not be downloaded ({str(error).splitlines()[0]}). "
-            f"Get model.safetensors from https://huggingface.co/timm/{architecture} "
-            "and name it under `weights`."
-        ) from error
-    save_weights(network.state_dict(), path)
+def build_network(architecture: str, image_size: int, outputs: int, weights: str | None, seed: int) -> Any:
+    """A module that maps images to `outputs` logits, with a new last layer and no dropout.
 
-
-def save_weights(weights: dict[str, torch.Tensor], path: str | Path) -> None:
-    with atomic(path) as scratch:
-        save_file({name: tensor.contiguous().clone() for name, tensor in weights.items()}, scratch)
-
-
-def size_arguments(run: Run) -> dict[str, int]:
-    """Transformers are built for one input size."""
-    config = timm.get_pretrained_cfg(run.architecture)
-    return {"img_size": run.image_size} if config and config.fixed_input_size else {}
-
-
-def build_network(run: Run, classes: int, weights: str | None) -> Any:
-    torch.manual_seed(run.random("weights").integers(2**63))
-    arguments: dict[str, Any] = {"num_classes": classes, **size_arguments(run)}
-    if weights:
-        arguments |= {"pretrained": True, "pretrained_cfg_overlay": {"file": weights, "custom_load": False}}
-    try:
-        network = timm.create_model(run.architecture, **arguments)
-    except (SafetensorError, RuntimeError) as error:
-        if not weights:
-            raise
-        raise InputError(f"{weights} is damaged, or is not for {run.architecture}: {error!s:.300}") from error
-    for parameter in head_parameters(network).values():
+    `weights` is a safetensors file for the other layers; without it they are random. `seed` decides all
+    that is random. Call `check_network` first: it explains what fails here.
+    """
+    torch.manual_seed(seed)
+    stored = load_weights(weights) if weights else None
+    build = _build_own if is_plugin(architecture) else build_timm
+    network, last_names = build(architecture, image_size, outputs, stored)
+    network.last_layer_names = last_names  # type: ignore[assignment]
+    head = head_parameters(network)
+    for parameter in head.values():
         nn.init.normal_(parameter, std=HEAD_SD) if parameter.ndim > 1 else nn.init.zeros_(parameter)
-    if weights:
-        _check_layers(network, weights, run.architecture)
+    if stored is not None:
+        # Layers that the file lacks are passed over in loading, and would stay random.
+        missing = dict(network.named_parameters()).keys() - stored.keys()
+        unused = {name for name in stored.keys() - network.state_dict().keys() if name.endswith(".weight")}
+        if odd := sorted((missing | unused) - head.keys()):
+            raise InputError(f"{weights} is not for {architecture}: only one of the two has {odd[0]}.")
     _remove_dropout(network)
     return network
 
 
-def head_parameters(network: Any) -> dict[str, nn.Parameter]:
-    classifier = network.get_classifier()
-    layers = nn.ModuleList(classifier if isinstance(classifier, tuple | list) else [classifier])
-    head = set(layers.parameters())
+def last_layers(network: Any) -> list[nn.Module]:
+    """The new linear layers or 1 x 1 convolutions. A distilled network has two, and averages them."""
+    return [network.get_submodule(name) for name in network.last_layer_names]
+
+
+def head_parameters(network: nn.Module) -> dict[str, nn.Parameter]:
+    """The last layers' parameters, by their names in the network."""
+    head = set(nn.ModuleList(last_layers(network)).parameters())
     return {name: parameter for name, parameter in network.named_parameters() if parameter in head}
 
 
-def _check_layers(network: nn.Module, weights: str, architecture: str) -> None:
-    """With a new head, timm passes over layers that the file lacks, and they would stay random."""
-    with safe_open(weights, "pt") as file:
-        stored = set(file.keys())
-    missing = dict(network.named_parameters()).keys() - stored
-    unused = {name for name in stored - network.state_dict().keys() if name.endswith(".weight")}
-    if odd := sorted((missing | unused) - head_parameters(network).keys()):
-        raise InputError(f"{weights} is not for {architecture}: only one of the two has {odd[0]}.")
+def colours(network: nn.Module) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The mean and standard deviation that a network's or backbone's input is normalised by."""
+    config = getattr(network, "pretrained_cfg", {})
+    return tuple(config.get("mean", IMAGENET_DEFAULT_MEAN)), tuple(config.get("std", IMAGENET_DEFAULT_STD))
+
+
+class Backbone(nn.Module):
+    """Maps images to what a network's last layers read: one vector an image."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+        self.pretrained_cfg = getattr(network, "pretrained_cfg", {})
+        self._read: list[Tensor] = []
+        for layer in last_layers(network):
+            layer.register_forward_pre_hook(self._keep_input)
+
+    def _keep_input(self, layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        features = inputs[0].movedim(1, -1) if isinstance(layer, nn.Conv2d) else inputs[0]
+        # A layer that reads each position is averaged afterwards, so the average is all that counts.
+        self._read.append(features.reshape(len(features), -1, features.shape[-1]).mean(1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        self._read.clear()
+        self.network(images)
+        return torch.cat(self._read, 1)
+
+
+def build_backbone(architecture: str, image_size: int, weights: str | None, seed: int) -> nn.Module:
+    """A module in eval mode that maps images to one feature vector each. Arguments as in `build_network`."""
+    return Backbone(build_network(architecture, image_size, TRIAL_OUTPUTS, weights, seed)).eval()
+
+
+def check_network(architecture: str, image_size: int, weights: str | None, trains: bool) -> None:
+    """Raise an InputError if the network cannot be built, loaded or run (or trained) at this size.
+
+    It gives the reason, and a size that works if there is one.
+    """
+    if (reason := _failure(architecture, image_size, weights, trains)) is None:
+        return
+    native = USUAL_SIZES[-1] if is_plugin(architecture) else native_size(architecture)
+    for size in [*(size for size in USUAL_SIZES if image_size < size < native), native]:
+        if size != image_size and _failure(architecture, size, weights, trains) is None:
+            subject = f"{architecture} with {'these weights' if weights else 'random weights'}"
+            raise InputError(
+                f"{subject} does not work at {image_size} px ({reason}). It works at {size} px: "
+                f"set 'image_size: {size}', or choose another architecture."
+            )
+    if weights and _failure(architecture, native, None, trains) is None:
+        raise InputError(f"{weights} is not for {architecture} ({reason}).")
+    raise InputError(f"{architecture} cannot be used ({reason}).")
+
+
+def _failure(architecture: str, image_size: int, weights: str | None, trains: bool) -> str | None:
+    """Why a trial on two images fails, or None."""
+    try:
+        network = build_network(architecture, image_size, TRIAL_OUTPUTS, weights, seed=0)
+        images = torch.randn(2, 3, image_size, image_size).contiguous(memory_format=torch.channels_last)
+        for training in [False, True] if trains else [False]:
+            with torch.set_grad_enabled(training):
+                logits = network.train(training)(images)
+            if not isinstance(logits, Tensor) or logits.shape != (len(images), TRIAL_OUTPUTS):
+                return "it does not return one logit for each image and class"
+            if training:
+                logits.sum().backward()
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # timm asserts, torch raises RuntimeError, and a user's code raises anything
+        return f"{' '.join(str(error).split()):.200}" or type(error).__name__
+    return None
+
+
+def _build_own(
+    architecture: str, _image_size: int, outputs: int, stored: dict[str, Tensor] | None
+) -> tuple[nn.Module, list[str]]:
+    """The user's network, and the name of its last linear layer."""
+    network = load_plugin(architecture)(num_classes=outputs)
+    if not isinstance(network, nn.Module):
+        raise InputError(f"{architecture} must return a torch.nn.Module, not {type(network).__name__}.")
+    linear = {name: layer for name, layer in network.named_modules() if isinstance(layer, nn.Linear)}
+    last = next(reversed(linear), None)
+    if last is None or linear[last].out_features != outputs:
+        raise InputError(f"{architecture} must have a last torch.nn.Linear with num_classes outputs.")
+    if stored is not None:
+        kept = {name: tensor for name, tensor in stored.items() if name.rpartition(".")[0] != last}
+        network.load_state_dict(kept, strict=False)
+    return network, [last]
 
 
 def _remove_dropout(network: nn.Module) -> None:

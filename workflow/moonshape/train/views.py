@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-PAPER_TEST_CROP = 224 / 256
+from moonshape.formats.subset import TEST_CROP
+
 MILD_SIDE = (0.85, 1.0)
 AREA = (0.08, 1.0)
 RATIO = (3 / 4, 4 / 3)
@@ -45,7 +46,7 @@ def scoring_views(augment: str, aspect: np.ndarray) -> np.ndarray:
     """The paper's centre crop, or else the whole image."""
     size = np.ones((len(aspect), 2))
     if augment == "paper":
-        size = PAPER_TEST_CROP * _largest_box(aspect, 1)
+        size = TEST_CROP * _largest_box(aspect, 1)
     return np.hstack([size, np.zeros_like(size)], dtype=np.float32)
 
 

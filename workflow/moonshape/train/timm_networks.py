@@ -1,0 +1,121 @@
+"""Networks that timm builds: those of its own list, and `hf-hub:` repositories."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import timm
+from timm.models import get_deprecated_models, load_model_config_from_hf
+from torch import Tensor, nn
+
+from moonshape.base.errors import InputError
+from moonshape.base.plugins import is_plugin
+from moonshape.config.architectures import HUB
+from moonshape.formats.subset import TEST_CROP
+from moonshape.train.weight_files import save_weights
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What timm needs to build an architecture."""
+
+    model: str  # the current name, without the weights' tag
+    config: dict[str, Any]  # timm's `pretrained_cfg`
+    arguments: dict[str, Any]
+
+    def arguments_at(self, image_size: int) -> dict[str, Any]:
+        """Transformers are built for one input size."""
+        sized = self.config.get("fixed_input_size") or "img_size" in self.arguments
+        return self.arguments | ({"img_size": image_size} if sized else {})
+
+
+@cache
+def blueprint(architecture: str) -> Blueprint:
+    if architecture.startswith(HUB):
+        repository = architecture.removeprefix(HUB)
+        try:
+            config, model, arguments = load_model_config_from_hf(repository)
+        except Exception as error:  # the hub's client has many types, and a foreign config gives KeyError
+            raise InputError(
+                f"{architecture}: no config.json for timm could be read from "
+                f"https://huggingface.co/{repository} ({_first_line(error)})."
+            ) from error
+        return Blueprint(model, config, arguments)
+    name = get_deprecated_models().get(architecture) or architecture
+    config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    return Blueprint(name.partition(".")[0], asdict(config), {})
+
+
+def native_size(architecture: str) -> int:
+    """The image size that an architecture was made for."""
+    return int(blueprint(architecture).config["input_size"][-1])
+
+
+def build_timm(
+    architecture: str, image_size: int, outputs: int, stored: dict[str, Tensor] | None
+) -> tuple[nn.Module, list[str]]:
+    """The network, and the names of its last layers. timm fits `stored` to the image size where it can."""
+    plan = blueprint(architecture)
+    arguments: dict[str, Any] = plan.arguments_at(image_size) | {"num_classes": outputs}
+    network: Any = timm.create_model(
+        plan.model,
+        pretrained=stored is not None,
+        pretrained_cfg=plan.config | {"source": None, "state_dict": stored and dict(stored)},
+        **arguments,
+    )
+    network.pretrained_cfg.pop("state_dict", None)
+    classifier = network.get_classifier()
+    inside = set(
+        nn.ModuleList(classifier if isinstance(classifier, tuple | list) else [classifier]).modules()
+    )
+    return network, [
+        name
+        for name, layer in network.named_modules()
+        if layer in inside and isinstance(layer, nn.Linear | nn.Conv2d) and len(layer.weight) == outputs
+    ]
+
+
+def download_weights(architecture: str, path: str | Path) -> None:
+    """Write an architecture's published weights to a safetensors file."""
+    plan = blueprint(architecture)
+    try:
+        network = timm.create_model(plan.model, pretrained=True, pretrained_cfg=plan.config, **plan.arguments)
+    except Exception as error:  # the hub's client, urllib and timm each have their own types
+        repository = plan.config.get("hf_hub_id")
+        source = f"https://huggingface.co/{repository}" if repository else plan.config.get("url")
+        raise InputError(
+            f"The weights of {architecture} could not be downloaded ({_first_line(error)}). "
+            f"Get them from {source} as a .safetensors file, and name it under `weights`."
+        ) from error
+    save_weights(network.state_dict(), path)
+
+
+def timm_config(
+    architecture: str, image_size: int, output_names: list[str], augment: str
+) -> dict[str, Any] | None:
+    """The config.json with which timm loads a folder as `local-dir:<folder>`; None for a user's own network.
+
+    It holds the network, its outputs' names, and the scoring view as timm's preprocessing.
+    """
+    if is_plugin(architecture):
+        return None
+    plan = blueprint(architecture)
+    cropped = augment == "paper"
+    return {
+        "architecture": plan.model,
+        "num_classes": len(output_names),
+        "label_names": output_names,
+        "model_args": plan.arguments_at(image_size),
+        "pretrained_cfg": {
+            **{key: plan.config.get(key) for key in ("mean", "std", "first_conv", "classifier")},
+            "input_size": [3, image_size, image_size],
+            "interpolation": "bilinear",
+            "crop_pct": TEST_CROP if cropped else 1.0,
+            "crop_mode": "center" if cropped else "squash",
+        },
+    }
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
