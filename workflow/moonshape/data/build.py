@@ -34,13 +34,18 @@ def build_subset(data: ImageData, results: Path, cores: int = 1, downloaded: Pat
     remove_unfinished(results / "subset")
     with atomic(results / "subset" / IMAGES) as decoded_file:
         max_side = ceil(round(data.image_size * CROP_MARGIN, 6))
-        side, decoded = decode_all(samples.image.tolist(), max_side, decoded_file, cores)
+        may_train = (samples.label != "") & (samples.split != TEST)
+        decoding, decoded = decode_all(
+            samples.image.tolist(), max_side, decoded_file, cores, may_train.tolist()
+        )
+        side = decoding.side
         samples = samples.drop(columns="image").join(pd.DataFrame(decoded, columns=Decoded._fields))
         if data.dataset in DATASETS:
             samples.loc[samples.path.isin(DATASETS[data.dataset].damaged), "problem"] = "known damage"
         damaged = samples[samples.problem != ""]
         _check_damage(damaged, len(samples), data)
-        rows, repeats = draw(samples.drop(damaged.index), damaged, data)
+        rows, repeats = draw(samples.assign(content=samples.picture).drop(damaged.index), damaged, data)
+        rows["content"] = samples.content
         _check_labels(rows)
         rows["subpopulation"], majority = assign_subpopulations(rows, data)
         shares = _train_shares(rows, data)
