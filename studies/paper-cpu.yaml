@@ -30,7 +30,7 @@ studies:
     train: {air: {vehicle: 4500, animal: 500}, land: {vehicle: 500, animal: 4500}}
     test: {air: {vehicle: 1000, animal: 1000}, land: {vehicle: 1000, animal: 1000}}
     image_size: 64
-    augment: paper
+    augment: domainbed
     optimizer: adam
     freeze_batchnorm: true
     balanced_batches: true

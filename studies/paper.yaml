@@ -88,7 +88,7 @@ studies:
     train: *metashift-train
     test: *metashift-test
     image_size: 224
-    augment: paper
+    augment: domainbed
     optimizer: adam
     freeze_batchnorm: true
     balanced_batches: true

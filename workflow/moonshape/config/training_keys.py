@@ -66,7 +66,7 @@ class LrScale(Section):
 
 class Training(Section):
     grid: Grid = Grid()
-    augment: Literal["none", "mild", "paper"] = "mild"
+    augment: Literal["none", "mild", "paper", "domainbed"] = "mild"
     lr_scale: LrScale = LrScale()
     optimizer: Literal["sgd", "adam"] = "sgd"
     freeze_batchnorm: bool = False
