@@ -4,6 +4,7 @@ from moonshape.config.data_keys import ImageData
 from moonshape.config.import_keys import ImportedAccuracies
 from moonshape.config.import_keys import ImportedPredictions
 from moonshape.data.listing import file_stamp, source_stamp
+from moonshape.datasets import PUBLISHED
 
 # The files lie in the folder of the same name. They are no outputs, so Snakemake never deletes them.
 DOWNLOAD = "resources/datasets/{dataset}.json"
@@ -17,7 +18,7 @@ rule download:
     benchmark:
         "logs/datasets/{dataset}.tsv"
     wildcard_constraints:
-        dataset="cifar10|waterbirds|metashift|pacs|officehome",
+        dataset=one_of(PUBLISHED),
     localrule: True
     conda:
         ENV
@@ -46,7 +47,7 @@ rule subset:
         study=one_of(CONFIG.named(ImageStudy)),
     conda:
         ENV
-    threads: lambda w: 1 if study_of(w).dataset == "digits" else os.cpu_count()
+    threads: lambda w: os.cpu_count() if study_of(w).dataset in (None, *PUBLISHED) else 1
     resources:
         mem_mb=lambda w, attempt: 8000 * attempt,
         runtime=lambda w, attempt: 60 * attempt,

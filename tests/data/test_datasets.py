@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 
 import miniatures
 from moonshape.base.errors import InputError
-from moonshape.data.datasets import DATASETS, fetch, read_dataset
+from moonshape.datasets import DATASETS, fetch, read_dataset
 from support import real_data
 
 CIFAR4 = {

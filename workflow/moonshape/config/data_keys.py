@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from moonshape.config.section import Section
+from moonshape.datasets import DATASETS, PUBLISHED
 
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -27,7 +28,7 @@ class ImageColumns(RowColumns):
 
 class ImageData(Section):
     images: Location | None = None
-    dataset: Literal["digits", "cifar10", "waterbirds", "metashift", "pacs", "officehome"] | None = None
+    dataset: Literal[*DATASETS] | None = None  # type: ignore[valid-type]
     root: Location | None = None  # a dataset's local copy, or the folder that a table's paths start from
     columns: ImageColumns = ImageColumns()
     cells: dict[str, tuple[str, str]] | None = None  # a dataset's class -> [label, attribute]
@@ -44,17 +45,14 @@ class ImageData(Section):
 
     @property
     def needs_download(self) -> bool:
-        return self.dataset not in (None, "digits") and self.root is None
+        return self.dataset in PUBLISHED and self.root is None
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        if self.dataset == "digits" and not self.train:
-            raise ValueError("digits needs counts, as in 'train: {low: {red: 450, blue: 50}, high: ...}'")
-        if self.dataset == "cifar10" and not self.cells:
-            raise ValueError(
-                "cifar10 has no attributes: give them, as in 'cells: {bird: [air, animal], ...}'"
-            )
-        if self.cells and self.dataset in (None, "digits"):
+        for key, advice in DATASETS[self.dataset].needs.items() if self.dataset else []:
+            if not getattr(self, key):
+                raise ValueError(f"{self.dataset} {advice}")
+        if self.cells and self.dataset not in PUBLISHED:
             raise ValueError("'cells' regroups the classes of a published dataset, and no others")
         if isinstance(self.majority, str) and self.subpopulations == "aligned":
             raise ValueError(

@@ -15,12 +15,12 @@ from moonshape.base.logs import log
 from moonshape.base.sheets import write_csv
 from moonshape.config.data_keys import ImageData
 from moonshape.data.arrange import arrange
-from moonshape.data.datasets import DATASETS
 from moonshape.data.draw import draw, named_by_counts
 from moonshape.data.images import Decoded, decode_all
 from moonshape.data.samples import CELL
 from moonshape.data.sources import read_samples
 from moonshape.data.subpopulations import assign_subpopulations, shares_of
+from moonshape.datasets import DATASETS
 from moonshape.formats.splits import TEST, TRAIN
 from moonshape.formats.subset import IMAGES, SAMPLES
 

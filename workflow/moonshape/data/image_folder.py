@@ -6,10 +6,10 @@ from pathlib import Path
 from unicodedata import normalize
 
 from moonshape.base.errors import InputError, some
+from moonshape.base.folders import visible, walk
 from moonshape.base.logs import log
-from moonshape.data.listing import visible, walk
-from moonshape.data.samples import Sample
 from moonshape.formats.predictions import MAJORITY, MINORITY
+from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN
 from moonshape.tables.columns import SPLITS
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from moonshape.base.errors import InputError
 from moonshape.config.data_keys import ImageData
-from moonshape.data.samples import Sample
+from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
 from moonshape.tables.reader import check_filled, check_one_spelling, read_table

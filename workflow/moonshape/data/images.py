@@ -19,8 +19,7 @@ from tqdm import tqdm
 
 from moonshape.base.errors import InputError
 from moonshape.data.arrange import HEADER
-
-Source = str | bytes | np.ndarray  # a file's path, a file's content, or uint8 pixels
+from moonshape.formats.sample import Source
 
 FORMATS = ["JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF"]
 MAX_PIXELS = 120_000_000

@@ -2,31 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 
 from moonshape.base.errors import InputError
+from moonshape.base.folders import walk
 from moonshape.config.data_keys import ImageData
-
-CLUTTER = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini"}
-
-
-def is_visible(name: str) -> bool:
-    """False for what editors and operating systems leave behind."""
-    return not name.startswith(".") and name.lower() not in CLUTTER
-
-
-def visible(folder: str | Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        return sorted((entry for entry in entries if is_visible(entry.name)), key=lambda entry: entry.name)
-
-
-def walk(folder: str | Path, above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Every visible file. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    for entry in visible(folder) if real not in above else []:
-        yield from walk(entry.path, (*above, real)) if entry.is_dir() else [entry.path]
 
 
 @cache

@@ -9,11 +9,11 @@ import pandas as pd
 from moonshape.base.errors import InputError, some, suggestion
 from moonshape.base.logs import log
 from moonshape.config.data_keys import ImageData
-from moonshape.data.datasets import DATASETS, read_dataset
-from moonshape.data.digits import tinted_digits
 from moonshape.data.image_folder import folder_samples
 from moonshape.data.image_table import table_samples
-from moonshape.data.samples import CELL, Sample, sample_table
+from moonshape.data.samples import CELL, sample_table
+from moonshape.datasets import DATASETS, PUBLISHED, Generated, read_dataset
+from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN, VALIDATION
 from moonshape.tables.reader import MAX_ROWS, check_one_spelling
 
@@ -37,11 +37,12 @@ def read_samples(data: ImageData, downloaded: Path | None = None) -> pd.DataFram
 def _source(data: ImageData, downloaded: Path | None) -> Iterable[Sample]:
     if data.images:
         return folder_samples(data.images) if data.images.is_dir() else table_samples(data.images, data)
-    if data.dataset == "digits":
-        return tinted_digits(data)
+    assert data.dataset
+    if isinstance(dataset := DATASETS[data.dataset], Generated):
+        return dataset.generate(data.train or {}, data.test or {}, data.split_seed)
     source = data.root or downloaded
-    assert data.dataset and source
-    return read_dataset(DATASETS[data.dataset], source)
+    assert source
+    return read_dataset(PUBLISHED[data.dataset], source)
 
 
 def _exclude(samples: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from moonshape.base.errors import InputError
-from moonshape.data.listing import is_visible, walk
+from moonshape.base.folders import is_visible, walk
 
 MAX_ARCHIVE_BYTES = 6 * 10**9
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
