@@ -1,4 +1,4 @@
-"""The examples of docs/own-data.md, with their configs and headers as printed there."""
+"""The examples of docs/own-data.md and docs/predictions.md, with their configs and headers as printed there."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import yaml
 from miniatures import own_images, pixels, save
 from support import ROOT, snakemake
 
-PAGE = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+PAGE = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("own-data.md", "predictions.md"))
 TINY = {
     "image_size": 16,
     "grid": {
