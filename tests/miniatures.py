@@ -4,6 +4,8 @@ Each generator takes a folder and `size`, the number of good images in each clas
 the path for `root:`. Each miniature also holds a duplicate and, but for CIFAR-10, a damaged file.
 """
 
+import csv
+import io
 import json
 import pickle
 import zlib
@@ -43,17 +45,21 @@ def _spoil(good, duplicate, damaged):
     damaged.write_bytes(good.read_bytes()[: good.stat().st_size * 3 // 4])
 
 
+def _cifar_records(size, test_size):
+    def records(split, count):
+        numbered = product(range(count), enumerate(CIFAR_CLASSES))
+        return [(label, pixels(name, split, number, (32, 32))) for number, (label, name) in numbered]
+
+    train, test = records("train", size), records("test", test_size)
+    return [*train, test[0]], test
+
+
 def cifar10(folder, size=10, test_size=None, version="binary"):
     """`size` training and `test_size` test images a class. `version` is "binary" or "python"."""
     root = Path(folder) / ("cifar-10-batches-bin" if version == "binary" else "cifar-10-batches-py")
     root.mkdir(parents=True)
 
-    def records(split, count):
-        numbered = product(range(count), enumerate(CIFAR_CLASSES))
-        return [(label, pixels(name, split, number, (32, 32))) for number, (label, name) in numbered]
-
-    train, test = records("train", size), records("test", test_size or size)
-    train.append(test[0])
+    train, test = _cifar_records(size, test_size or size)
     batches = {f"data_batch_{number + 1}": train[number::5] for number in range(5)} | {"test_batch": test}
     for name, batch in batches.items():
         labels = [label for label, _ in batch]
@@ -133,7 +139,41 @@ def hub_parquet(domains, file):
         "domain": {"dtype": "string", "_type": "Value"},
         "label": {"names": classes, "_type": "ClassLabel"},
     }
-    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    return _write_parquet(file, rows, features)
+
+
+def cifar_parquet(folder, size=10):
+    """The `cifar10` miniature as `uoft-cs/cifar10` has it: PNGs without names, in a column `img`."""
+    features = {"img": {"_type": "Image"}, "label": {"names": CIFAR_CLASSES, "_type": "ClassLabel"}}
+    for split, records in zip(("train", "test"), _cifar_records(size, size), strict=True):
+        rows = []
+        for label, image in records:
+            Image.fromarray(image).save(png := io.BytesIO(), "PNG")
+            rows.append({"img": {"bytes": png.getvalue(), "path": None}, "label": label})
+        _write_parquet(folder / f"{split}-00000-of-00001.parquet", rows, features)
+    return folder
+
+
+def waterbirds_parquet(root, folder):
+    """A `waterbirds` miniature as Parquet files: one for each split, with `image`, `label` and `place`."""
+    table = list(csv.DictReader((root / "metadata.csv").read_text().splitlines()))
+    for number, split in enumerate(("train", "validation", "test")):
+        rows = [
+            {
+                "image": {"bytes": (root / row["img_filename"]).read_bytes(), "path": row["img_filename"]},
+                "label": int(row["y"]),
+                "place": int(row["place"]),
+            }
+            for row in table
+            if row["split"] == str(number)
+        ]
+        _write_parquet(folder / "data" / f"{split}-00000-of-00001.parquet", rows)
+    return folder
+
+
+def _write_parquet(file, rows, features=None):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    metadata = features and {"huggingface": json.dumps({"info": {"features": features}})}
     pq.write_table(pa.Table.from_pylist(rows, metadata=metadata), file)
     return file
 

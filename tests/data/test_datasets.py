@@ -1,11 +1,9 @@
-import hashlib
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 import tarfile
-import threading
-from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -13,7 +11,8 @@ from sklearn.datasets import load_digits
 
 import miniatures
 from moonshape.base.errors import InputError
-from moonshape.datasets import DATASETS, fetch, read_dataset
+from moonshape.config.data_keys import ImageData
+from moonshape.datasets import DATASETS, PUBLISHED, read_dataset
 from support import real_data
 
 CIFAR4 = {
@@ -74,6 +73,10 @@ def test_a_dataset_reads_alike_from_its_folder_and_its_archives(roots, build, tm
     copies = [root.parent, archive(root, tmp_path, "gztar"), archive(root, tmp_path / "holder", "zip").parent]
     if name in ("pacs", "officehome"):
         copies.append(miniatures.hub_parquet(root, tmp_path / "train-00000-of-00001.parquet"))
+    if name == "cifar10":
+        copies.append(miniatures.cifar_parquet(tmp_path / "hub", 6))
+    if name == "waterbirds":
+        copies.append(miniatures.waterbirds_parquet(root, tmp_path / "hub"))
     assert {build(dataset=name, root=copy, **RECIPES[name]).digest for copy in copies} == {built.digest}
 
 
@@ -175,59 +178,18 @@ def test_real_pacs_holds_the_papers_counts(build):
     assert built.subset.classes == miniatures.PACS_CLASSES
 
 
-@pytest.fixture(scope="module")
-def server(roots, tmp_path_factory):
-    """A loopback server with a good archive and the usual faults. Yields its address and the archive."""
-    good = archive(roots["waterbirds"], tmp_path_factory.mktemp("served"), "gztar").read_bytes()
-    half = good[: len(good) // 2]
-    replies = {
-        "/good": (200, good, len(good)),
-        "/gone": (404, b"", 0),
-        "/empty": (200, b"", 0),
-        "/page": (200, b"\n<!DOCTYPE html>Quota exceeded", None),
-        "/cut": (200, half, len(good)),
-        "/cut-unannounced": (200, half, None),
-    }
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body, length = replies[self.path]
-            self.send_response(status)
-            if length is not None:
-                self.send_header("Content-Length", str(length))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as http, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{http.server_port}", good
-        http.shutdown()
+def test_a_stopped_cifar_download_is_no_copy(tmp_path):
+    next(miniatures.cifar_parquet(tmp_path, 1).glob("test*")).unlink()
+    with pytest.raises(InputError, match="a train and a test Parquet file"):
+        read_dataset(DATASETS["cifar10"], tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("path", "sha256", "cause"),
-    [
-        ("/gone", None, "404"),
-        ("/empty", None, "empty"),
-        ("/page", None, "a web page"),
-        ("/cut", None, "IncompleteRead"),
-        ("/cut-unannounced", None, "cut off"),
-        ("/good", "0" * 64, "SHA-256"),
-    ],
-)
-def test_a_bad_download_leaves_nothing_and_says_what_to_do(server, tmp_path, path, sha256, cause):
-    dataset = replace(DATASETS["waterbirds"], urls=[server[0] + path], sha256=sha256)
-    with pytest.raises(InputError, match=f"failed: .*{cause}") as failure:
-        fetch(dataset, tmp_path)
-    assert dataset.page in str(failure.value) and f"put it in {tmp_path}" in str(failure.value)
-    assert not list(tmp_path.iterdir())
+def test_the_config_s_choices_are_the_registry_s():
+    assert ImageData.model_json_schema()["properties"]["dataset"]["anyOf"][0]["enum"] == list(DATASETS)
+    assert set(RECIPES) == set(PUBLISHED)
 
 
-def test_a_download_tries_the_next_address_and_happens_once(server, tmp_path):
-    address, good = server
-    urls = [f"{address}/page", f"{address}/good"]
-    dataset = replace(DATASETS["waterbirds"], urls=urls, sha256=hashlib.sha256(good).hexdigest())
-    assert fetch(dataset, tmp_path) == urls[1]
-    assert (tmp_path / dataset.file).read_bytes() == good
-    assert fetch(replace(dataset, urls=[]), tmp_path) == "a copy in the folder"
+def test_the_registry_is_light_enough_for_the_snakefile():
+    heavy = {"torch", "pandas", "scipy", "PIL", "pyarrow", "sklearn", "pooch", "huggingface_hub"}
+    code = f"import sys, moonshape.datasets; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -48,6 +48,7 @@ def _members(archive: Path) -> Iterator[tuple[str, bytes]]:
             _check_size(total := total + member.size)
             if member.isfile() and (file := tar.extractfile(member)):
                 yield member.name, file.read()
+        tar.fileobj.read(2**20)  # the padding: only at its end does the decompressor compare its checksum
 
 
 def _check_size(size: int) -> None:

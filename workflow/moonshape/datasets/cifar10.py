@@ -8,6 +8,7 @@ import numpy as np
 from moonshape.datasets.archives import Files, matching, opened
 from moonshape.datasets.dataset import IMAGE, Published
 from moonshape.datasets.hub_parquet import parquet_rows
+from moonshape.datasets.remote_files import HubFile, WebFile
 from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN
 
@@ -51,17 +52,37 @@ def _folders(files: Files) -> Iterator[Sample]:
 
 
 def _parquet(files: Files) -> Iterator[Sample]:
-    for row in parquet_rows(files):
-        yield row.sample(row.named("label"), split=TEST if row.file.startswith(TEST) else TRAIN)
+    """One file alone is a download that was stopped."""
+    if len(matching(files, r"[^/]+\.parquet")) > 1:
+        for row in parquet_rows(files):
+            yield row.sample(CLASSES[row.values["label"]], split=TEST if row.file.startswith(TEST) else TRAIN)
+
+
+def _on_hub(split: str, sha256: str) -> HubFile:
+    name = f"{split}-00000-of-00001.parquet"
+    revision = "0b2714987fa478483af9968de7c934580d0bb9a2"
+    return HubFile(
+        name=name, repository="uoft-cs/cifar10", path=f"plain_text/{name}", revision=revision, sha256=sha256
+    )
 
 
 CIFAR10 = Published(
     name="cifar10",
-    file="cifar-10-binary.tar.gz",
-    urls=["https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"],
-    sha256="c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+    origins=[  # The same pixels. Toronto's own host can take an hour, so it comes second.
+        [
+            _on_hub(TRAIN, "8428b53a88a11ac374111006708df51469e315a22ac6d66470afd9c78d2ae883"),
+            _on_hub(TEST, "841389e6f2d64f28bf17310e430aebac20ec3ba611a3c5e231dc93c645ce84de"),
+        ],
+        [
+            WebFile(
+                name="cifar-10-binary.tar.gz",
+                url="https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
+                sha256="c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+            )
+        ],
+    ],
     page="https://www.cs.toronto.edu/~kriz/cifar.html",
-    layout="data_batch_1 to 5 and test_batch, or {train,test}/<class>/",
+    layout="data_batch_1 to 5 and test_batch, {train,test}/<class>/, or a train and a test Parquet file",
     readers=[_batches, _folders, _parquet],
     needs={"cells": "has no attributes: give them, as in 'cells: {bird: [air, animal], ...}'"},
 )

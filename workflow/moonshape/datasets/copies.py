@@ -29,6 +29,9 @@ def samples_in(dataset: Published, source: Path) -> list[Sample]:
     archives = (
         [Path(entry) for entry in visible(source) if entry.name.endswith(ARCHIVES)] if source.is_dir() else []
     )
-    if len(archives) == 1 or source / dataset.file in archives:
-        return samples_in(dataset, archives[0] if len(archives) == 1 else source / dataset.file)
+    if len(archives) > 1:
+        names = {file.name for origin in dataset.origins for file in origin}
+        archives = [archive for archive in archives if archive.name in names]
+    if archives:
+        return samples_in(dataset, archives[0])
     raise InputError(f"it does not hold {dataset.layout}")

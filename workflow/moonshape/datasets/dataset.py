@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from moonshape.datasets.archives import Files
+from moonshape.datasets.remote_files import Origin
 from moonshape.formats.sample import Sample
 
-DRIVE = "https://drive.usercontent.google.com/download?export=download&confirm=t&id="
-HUB = "https://huggingface.co"
 IMAGE = r"[^/]+\.(?:jpe?g|png)"
 
 Counts = Mapping[str, int | Mapping[str, int]]  # the config's `train` or `test`
@@ -31,9 +30,7 @@ class Generated(Dataset):
 class Published(Dataset):
     """One that is downloaded, or read from the user's copy."""
 
-    file: str
-    urls: list[str]  # tried in turn
-    sha256: str | None
+    origins: list[Origin]  # tried in turn
     page: str  # where a person gets the file
     layout: str
     readers: list[Callable[[Files], Iterator[Sample]]]  # one that does not find its layout yields nothing

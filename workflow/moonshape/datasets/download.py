@@ -1,6 +1,6 @@
 """Downloading a published dataset."""
 
-import hashlib
+import shutil
 from pathlib import Path
 
 from moonshape.base.errors import InputError
@@ -8,35 +8,44 @@ from moonshape.base.files import atomic, remove_unfinished
 from moonshape.base.logs import log
 from moonshape.datasets.copies import samples_in
 from moonshape.datasets.dataset import Published
+from moonshape.datasets.remote_files import Origin
+
+SCRATCH = ".download"  # hidden, so that no reader takes it for a copy
 
 
 def fetch(dataset: Published, folder: Path) -> str:
-    """See that `folder` holds a readable copy, and say where it came from."""
+    """See that `folder` holds a readable copy of the dataset. Return where it came from."""
     folder.mkdir(parents=True, exist_ok=True)
     remove_unfinished(folder)
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     try:
         samples_in(dataset, folder)
         return "a copy in the folder"
     except InputError as error:
         log.info("%s is no copy yet: %s.", folder, error)
     failures = []
-    for url in dataset.urls:
+    for origin in dataset.origins:
+        log.warning("Downloading %s from %s", dataset.name, origin[0])
         try:
-            with atomic(folder / dataset.file) as scratch:
-                _download(url, scratch, dataset)
-            return url
-        except (InputError, OSError) as error:
-            failures.append(f"{url} failed: {error}.")
+            _download(dataset, origin, folder)
+            return str(origin[0])
+        except Exception as error:  # requests, httpx, pooch and the hub's client each have their own types
+            failures.append(f"{origin[0]} failed: {str(error).rstrip('.')}.")
+            log.info("%s", failures[-1])
     advice = f"Get the dataset from {dataset.page} and put it in {folder}/, or name your copy under `root`."
     raise InputError("\n".join([*failures, advice]))
 
 
-def _download(url: str, file: Path, dataset: Published) -> None:
-    from pooch import HTTPDownloader
-
-    log.warning("Downloading %s", url)
-    HTTPDownloader(timeout=60, chunk_size=2**20)(url, str(file), None)
-    samples_in(dataset, file)
-    with file.open("rb") as content:
-        if dataset.sha256 not in (None, found := hashlib.file_digest(content, "sha256").hexdigest()):
-            raise InputError(f"its SHA-256 is {found}, not {dataset.sha256}")
+def _download(dataset: Published, origin: Origin, folder: Path) -> None:
+    """The files reach `folder` only once they read as the dataset."""
+    scratch = folder / SCRATCH
+    scratch.mkdir()
+    try:
+        for file in origin:
+            file.download(scratch)
+        samples_in(dataset, scratch)
+        for file in origin:
+            with atomic(folder / file.name) as final:
+                shutil.copyfile(scratch / file.name, final)  # a move would keep pooch's owner-only mode
+    finally:
+        shutil.rmtree(scratch)

@@ -14,7 +14,7 @@ class HubRow(NamedTuple):
     file: str  # without folder and suffix
     number: int
     values: dict[str, Any]
-    features: dict[str, Any]  # the description of each column
+    features: dict[str, Any]  # the description of each column, where the file has one
 
     def named(self, column: str) -> str:
         """The column's value, or the name that its number stands for."""
@@ -35,7 +35,8 @@ def parquet_rows(files: Files) -> Iterator[HubRow]:
     for match, file in matching(files, r"([^/]+)\.parquet"):
         with opened(file) as stream:
             parquet = ParquetFile(stream)
-            features = json.loads(parquet.schema_arrow.metadata[b"huggingface"])["info"]["features"]
+            described = (parquet.schema_arrow.metadata or {}).get(b"huggingface")
+            features = json.loads(described)["info"]["features"] if described else {}
             rows = (row for batch in parquet.iter_batches(256) for row in batch.to_pylist())
             yield from (HubRow(match[1], number, row, features) for number, row in enumerate(rows))
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from moonshape.datasets.archives import Files, matching
-from moonshape.datasets.dataset import DRIVE, IMAGE, Published, plain
+from moonshape.datasets.dataset import IMAGE, Published, plain
+from moonshape.datasets.remote_files import DRIVE, WebFile
 from moonshape.formats.sample import Sample
 
 
@@ -14,9 +15,9 @@ def _folders(files: Files) -> Iterator[Sample]:
 
 METASHIFT = Published(
     name="metashift",
-    file="cleaned_MetaShift_Cat_Dog.zip",
-    urls=[f"{DRIVE}1P2kvXa_erLVHBqL_0RDe5HLmpnA1rz2I"],
-    sha256=None,
+    origins=[
+        [WebFile(name="cleaned_MetaShift_Cat_Dog.zip", url=f"{DRIVE}1P2kvXa_erLVHBqL_0RDe5HLmpnA1rz2I")]
+    ],
     page="https://drive.google.com/file/d/1P2kvXa_erLVHBqL_0RDe5HLmpnA1rz2I/view",
     layout="{COCO,VisualGenome}/{cat,dog}({indoor,outdoor})/",
     readers=[_folders],

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from moonshape.datasets.archives import Files, matching, opened
 from moonshape.datasets.dataset import Published
 from moonshape.datasets.hub_parquet import parquet_rows
+from moonshape.datasets.remote_files import WebFile
 from moonshape.formats.sample import Sample
 
+ARCHIVE = "waterbird_complete95_forest2water2.tar.gz"
 BIRDS, PLACES = ["landbird", "waterbird"], ["land", "water"]
 
 
@@ -29,9 +31,7 @@ def _parquet(files: Files) -> Iterator[Sample]:
 
 WATERBIRDS = Published(
     name="waterbirds",
-    file="waterbird_complete95_forest2water2.tar.gz",
-    urls=["https://nlp.stanford.edu/data/dro/waterbird_complete95_forest2water2.tar.gz"],
-    sha256=None,
+    origins=[[WebFile(name=ARCHIVE, url=f"https://nlp.stanford.edu/data/dro/{ARCHIVE}")]],
     page="https://github.com/kohpangwei/group_DRO",
     layout="metadata.csv beside the species' folders",
     readers=[_table, _parquet],
