@@ -1,4 +1,4 @@
-"""The examples of docs/own-data.md and docs/predictions.md, with their configs and headers as printed there."""
+"""The examples of docs/own-data.md and docs/predictions.md, as printed there."""
 
 import json
 import re

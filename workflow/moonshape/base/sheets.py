@@ -1,6 +1,8 @@
 """The CSV files that we write. Text stays text when a spreadsheet opens them."""
 
+import csv
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +15,12 @@ FORMULA = r"'*(?![+-][\d.]+$)[=+\-@\t\r]"
 
 def write_csv(path: str | Path, table: pd.DataFrame) -> None:
     """Write a table, with an apostrophe before any text that looks like a formula."""
+    write = partial(_replace(table, f"^(?={FORMULA})", "'").to_csv, index=False, lineterminator="\n")
+    text = write()
+    if "\r" in text:  # before Python 3.13 the csv module leaves it unquoted, where it ends the row
+        text = write(quoting=csv.QUOTE_NONNUMERIC)
     with atomic(path) as scratch:
-        _replace(table, f"^(?={FORMULA})", "'").to_csv(scratch, index=False)
+        scratch.write_text(text, encoding="utf-8", newline="")
 
 
 def read_csv(path: str | Path, text: Iterable[str] = ()) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from moonshape.config.section import Section
+from moonshape.config.section import Section, Values
 from moonshape.datasets import DATASETS, PUBLISHED
 
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -17,7 +17,7 @@ Counts = dict[str, NonNegativeInt] | dict[str, dict[str, NonNegativeInt]]
 # The user's names for columns, where they differ from ours.
 class RowColumns(Section):
     label: str | None = None
-    attribute: str | None = None
+    attribute: str | Values[str] | None = None  # several columns give their intersection
     split: str | None = None
     cluster: str | None = None
 

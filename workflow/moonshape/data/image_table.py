@@ -1,41 +1,106 @@
 """The user's table of images."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import repeat
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
+from PIL import Image
 
-from moonshape.base.errors import InputError
-from moonshape.config.data_keys import ImageData
+from moonshape.base.errors import InputError, some
+from moonshape.config.data_keys import ImageColumns, ImageData
+from moonshape.data.image_files import FORMATS
 from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN
+from moonshape.tables.attributes import read_attributes
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
+from moonshape.tables.headers import header_key
 from moonshape.tables.reader import check_filled, check_one_spelling, read_table
 
 COLUMNS = ROW_COLUMNS | {"path": PATH_HEADERS, "attribute": ["attribute", "a", "place", "subpopulation"]}
+TRIED = 20  # rows whose files show which column holds the paths
 
 
 def table_samples(file: Path, data: ImageData) -> Iterator[Sample]:
+    """A sample for each row of a study's table."""
     table = read_table(file, COLUMNS, ["path", "label", "attribute"], data.columns)
-    table = table.reindex(columns=list(COLUMNS), fill_value="")
-    check_filled(file, table.path)
-    for column in ("label", "attribute", "cluster"):
+    for column in ("split", "cluster"):
+        table[column] = table.get(column, "")
+    for column in ("label", "cluster"):
         check_one_spelling(file, table[column])
     splits = read_splits(file, table.split)
     labels = _labels(file, table.label, splits)
     if (splits[labels != ""] != "").any():
         check_filled(file, table.split[labels != ""])
     check_filled(file, labels[splits == TRAIN])
-    check_filled(file, table.attribute[(labels != "") & splits.isin([TEST, ""])])
-    if table.attribute[splits == TRAIN].any():  # training rows may go without, but then all of them
-        check_filled(file, table.attribute[splits == TRAIN])
+    attribute, each = read_attributes(file, table, labels != "")
+    needed = (labels != "") & splits.isin([TEST, ""])
+    if (attribute[splits == TRAIN] != "").any():  # training rows may go without, but then all of them
+        needed |= splits == TRAIN
+    for name, cells in (each or {"attribute": attribute}).items():
+        check_filled(file, cells[needed].rename(name))
 
-    folder = str(data.root or file.parent)
     splits = splits.mask((labels == "") & (splits == ""), TEST)
-    for path, *rest in zip(table.path, labels, table.attribute, splits, table.cluster, strict=True):
-        path = path.replace("\\", "/")
-        yield Sample(path, os.path.join(folder, path), *rest)  # noqa: PTH118 (a Path costs more)
+    paths = _paths(file, table, [data.root or file.parent], data.columns)
+    columns = (cells.tolist() for cells in (labels, attribute, splits, table.cluster))
+    parts = pd.DataFrame(each).to_dict("records") if each else repeat({}, len(table))
+    for path, *rest in zip(paths, *columns, parts, strict=True):
+        yield Sample(*path, *rest)
+
+
+def table_paths(file: Path, data: ImageData) -> list[tuple[str, str]]:
+    """Each row's name and file, for a table of target rows. It needs no column but the path."""
+    columns = ImageColumns(path=data.columns.path)
+    table = read_table(file, {"path": PATH_HEADERS}, ["path"], columns)
+    return _paths(file, table, [*filter(None, [data.root]), file.parent], columns)
+
+
+def _paths(
+    file: Path, table: pd.DataFrame, folders: list[Path], columns: ImageColumns
+) -> list[tuple[str, str]]:
+    """Of several columns that may hold the paths, and several folders, the first whose files exist count."""
+    known = set() if columns.path else set(map(header_key, PATH_HEADERS))
+    titles = ["path", *(title for title in table if header_key(title.removesuffix(" (2)")) in known)]
+    find = _finder(file)
+
+    def existing(choice: tuple[str, str]) -> int:
+        names = table[choice[0]].iloc[:: len(table) // TRIED + 1].str.replace("\\", "/")
+        return sum(Path(find(choice[1], name)).is_file() for name in names if len(name.encode()) < 1000)
+
+    title, folder = max(((title, str(folder)) for title in titles for folder in folders), key=existing)
+    check_filled(file, table[title])
+    return [(name, find(folder, name)) for name in table[title].str.replace("\\", "/").tolist()]
+
+
+def _finder(file: Path) -> Callable[[str, str], str]:
+    """From a folder and a name to the file, whose name may add an extension or decompose its accents."""
+    suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
+
+    @cache
+    def entries(folder: str) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for entry in Path(folder).iterdir() if os.path.isdir(folder) else []:  # noqa: PTH112 (it never raises)
+            found[normalize("NFC", entry.name)].append(entry.name)
+            if entry.suffix.lower() in suffixes | {".dcm"}:
+                found[normalize("NFC", entry.stem)].append(entry.name)
+        return found
+
+    def find(folder: str, name: str) -> str:
+        path = os.path.join(folder, name)  # noqa: PTH118 (a Path costs more)
+        above, last = os.path.split(name)
+        if not last or os.path.lexists(path):
+            return path
+        parent = find(folder, above) if above else folder
+        matches = entries(parent).get(last, [last])
+        if len(matches) > 1:
+            raise InputError(f"{file}: '{name}' may be any of {some(sorted(matches))}. Give its extension.")
+        return os.path.join(parent, matches[0])  # noqa: PTH118
+
+    return find
 
 
 def _labels(file: Path, labels: pd.Series, splits: pd.Series) -> pd.Series:

@@ -14,3 +14,4 @@ class Sample(NamedTuple):
     attribute: str = ""
     split: str = ""  # "" if the draw decides
     cluster: str = ""
+    attributes: dict[str, str] = {}  # with several columns: the value of each; `attribute` joins them

@@ -9,7 +9,8 @@ from moonshape.base.errors import InputError, some
 from moonshape.config.import_keys import ImportedAccuracies
 from moonshape.formats.predictions import MAJORITY, MINORITY
 from moonshape.imports.logits import check_size
-from moonshape.tables.reader import UNNAMED, check_filled, read_table
+from moonshape.tables.headers import UNNAMED
+from moonshape.tables.reader import check_filled, read_table
 
 SIDES = {
     f"{side}_accuracy": [f"{side}_accuracy", f"{side}_acc", side, f"{side}_accuracy_percent"]

@@ -16,7 +16,8 @@ from moonshape.formats.predictions import SETTING, Zoo
 from moonshape.imports.arrays import zoo_from_arrays
 from moonshape.imports.logits import MAX_BYTES, UNLABELLED, as_text
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
-from moonshape.tables.reader import UNNAMED, check_filled, check_one_spelling, read_table
+from moonshape.tables.headers import UNNAMED
+from moonshape.tables.reader import check_filled, check_one_spelling, read_table
 
 ROW_IDS = ["sample", "sample_id", "id", "index", *PATH_HEADERS]
 COLUMNS = ROW_COLUMNS | {

@@ -20,14 +20,27 @@ ROW_COLUMNS = {
     "split": ["split"],
     "cluster": ["cluster", "patient", "patient_id"],
 }
-PATH_HEADERS = ["path", "img_filename", "filename", "filepath", "image_path", "file", "image"]
+PATH_HEADERS = [
+    "path",
+    "img_filename",
+    "filename",
+    "filepath",
+    "image_path",
+    "file",
+    "image",
+    "image_name",
+    "image_id",
+    "isic_id",
+]
 
 
 def read_splits(file: Path, cells: pd.Series) -> pd.Series:
+    """Our name for each row's split, or "" where it is blank."""
     splits = cells.str.casefold().map(SPLITS | {"": ""})
     if len(unknown := cells[splits.isna()]):
         raise InputError(
             f"{file}: row {unknown.index[0]}: a split is train, validation or test (or 0, 1, 2), "
-            f"not {some(unknown.unique())}."
+            f"not {some(unknown.unique())}. "
+            "Call a further test set 'test' too, with an attribute of its own."
         )
     return splits

@@ -1,200 +1,230 @@
-"""The one reader of the user's tables: CSV, TSV, Parquet and xlsx, as people save them."""
+"""The one reader of the user's tables, as people save them."""
 
-import csv
-import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from moonshape.base.errors import InputError, some, suggestion
+from moonshape.base.errors import InputError, some
 from moonshape.config.section import Section
+from moonshape.formats.splits import TRAIN
+from moonshape.tables import file_types
+from moonshape.tables.cells import TEXT, clean, shown_as_values, without_missing
+from moonshape.tables.columns import SPLITS
+from moonshape.tables.file_types import MALFORMED, Rows, SizeCheck
+from moonshape.tables.headers import UNNAMED, Names, find_columns, lacking_column, titles, with_chosen
 
 MAX_ROWS = 1_000_000
 MAX_CELLS = 250_000_000
+CELLS_AT_ONCE = 1_000_000
 HEADER_SEARCH = 50  # rows that may stand above the header
-SEPARATORS = ",;\t|"
-MISSING = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL", "null"}
-DECIMAL = re.compile(r"-?\d+[.,](?:0{1,2}|0{4,})|-?\d(?:[.,]\d+)?[eE]\+\d\d")  # not 1,000 or 1.000
-SPREADSHEET_ERROR = re.compile(r"#(?:REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!)")
-INVISIBLE = " \0\t\r\n\xa0\u200b\ufeff"
-MALFORMED = ["\ud800"]  # no UTF-8 file holds this
-UNNAMED = "unnamed"  # a first column without a header, as pandas and R write their index
-
-Rows = Iterator[Sequence[Any]]
-Names = Mapping[str, Sequence[str]]  # our name for a column -> the headers that stand for it, best first
+SPREADSHEET_ERRORS = ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"]
 
 
 def read_table(path: Path, names: Names, required: Sequence[str], columns: Section) -> pd.DataFrame:
-    """Every cell as text, "" if missing, indexed by row number. The columns in `names` get our names.
+    """Every cell as text, "" if missing, indexed by row number.
 
-    `attrs["headers"]` keeps what the user called them.
+    The columns in `names` and in the user's `columns` get our names, and `attrs["headers"]` keeps the user's.
+    Those of a list, as in `attribute: [site, sex]`, become `attribute:site` and `attribute:sex`.
     """
-    chosen = columns.model_dump(exclude_none=True)
-    names = {**names, **{name: [header] for name, header in chosen.items()}}
-    try:
-        return _read(path, names, [*required, *chosen])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', xlsx or Parquet.") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # damage surfaces in csv, zipfile, openpyxl or pyarrow, under many types
-        raise InputError(f"{path} cannot be read as a table ({error}).") from error
+    names, chosen = with_chosen(names, columns.model_dump(exclude_none=True))
+    table = read_cells(path, names, [name for name in [*required, *chosen] if name in names], MAX_ROWS)
+    return blank_missing(table)
 
 
-def _read(path: Path, names: Names, required: Sequence[str]) -> pd.DataFrame:
-    nearest: list[str] = []
-    for rows in _readings(path):
-        with closing(rows):  # type: ignore[type-var]
-            numbered = enumerate(([*map(_text, row)] for row in rows), 1)
-            for _, header in islice(numbered, HEADER_SEARCH):
-                if (found := _find(header, names)).keys() >= set(required):
-                    return _table(header, found, numbered)
-                nearest = max(nearest, header, key=lambda row: (len(_find(row, names)), len(set(row))))
-    if not any(nearest):
-        raise InputError("the table is empty.")
-    missing = next(name for name in required if name not in _find(nearest, names))
-    raise InputError(
-        f"no column is called '{names[missing][0]}' among {some(nearest, 12)}. "
-        f"{suggestion(names[missing][0], nearest)} Name yours under `columns: {{{missing}: ...}}`."
+def blank_missing(table: pd.DataFrame) -> pd.DataFrame:
+    """Words such as NA become "", unless their column shows that they are names."""
+    values = {
+        name: shown_as_values(cells) for name, cells in table.items() if name not in ("split", "cluster")
+    }
+    if values.get("label"):  # it might turn target rows into a class, so it must be on training rows too
+        trained = table.label[table.split.str.casefold().map(SPLITS) == TRAIN] if "split" in table else []
+        values["label"] &= set(trained)
+    result = pd.DataFrame(
+        {name: without_missing(cells, values.get(name, ())) for name, cells in table.items()}
     )
+    result.attrs = table.attrs
+    return result
 
 
-def _find(header: list[str], names: Names) -> dict[str, int]:
-    """Where our columns stand. A header serves one of them, and those with one spelling choose first."""
-    free = {_key(text): index for index, text in enumerate(header)}
-    found = {}
-    for name in sorted(names, key=lambda name: len(names[name]) > 1):
-        for key in islice((key for key in map(_key, names[name]) if key in free), 1):
-            found[name] = free.pop(key)
-    return found
+def read_cells(path: Path, names: Names, required: Sequence[str], max_rows: int) -> pd.DataFrame:
+    """As `read_table`, but words such as NA stay. The header has all `required` columns, and one at least."""
+    check_size = partial(_check_size, max_rows=max_rows)
+    with errors_of(path):
+        try:
+            if not file_types.is_table(path):
+                raise InputError(
+                    "a table is a .csv, .tsv, .jsonl, .parquet or .xlsx file. Save it as one of these."
+                )
+            is_typed = file_types.stem_and_type(path)[1] in file_types.PARQUET + file_types.JSON_LINES
+            return (_typed_table if is_typed else _text_table)(path, names, required, check_size)
+        except (InputError, MemoryError):
+            raise
+        except UnicodeDecodeError:
+            raise InputError("it is not UTF-8 text. Save it as 'CSV UTF-8', xlsx or Parquet.") from None
+        except Exception as error:  # damage surfaces in csv, zipfile, openpyxl or pyarrow, under many types
+            raise InputError(f"it cannot be read as a table ({error}).") from error
 
 
-def _table(header: list[str], found: dict[str, int], rows: Iterator[tuple[int, list[str]]]) -> pd.DataFrame:
+@contextmanager
+def errors_of(source: Path | str) -> Iterator[None]:
+    """Put the file's name before the message of each InputError that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(str(source)):
+            raise
+        raise InputError(f"{source}: {error}") from error.__cause__
+
+
+def _typed_table(path: Path, names: Names, required: Sequence[str], check_size: SizeCheck) -> pd.DataFrame:
+    columns = sorted(file_types.typed_columns(path, check_size), key=lambda column: column[0] != "")
+    header = _header([name for name, _ in columns])
+    if not _fits(header, names, required):
+        raise lacking_column(header, names, required)
+    numbers = np.arange(len(columns[0][1])) + 1
+    check_size(len(numbers), len(header))
+    return _frame(header, names, numbers, [clean(cells) for _, cells in columns])
+
+
+def _text_table(path: Path, names: Names, required: Sequence[str], check_size: SizeCheck) -> pd.DataFrame:
+    with file_types.readings(path) as readings:
+        header, number, rows = _find_header(readings, names, required)
+        numbers: list[np.ndarray] = []
+        chunks: list[list[pa.Array]] = [[] for _ in header]
+        while batch := list(islice(rows, CELLS_AT_ONCE // len(header) + 1)):
+            kept, columns = _columns(batch, header, number + 1)
+            numbers.append(number + 1 + kept)
+            number += len(batch)
+            check_size(sum(map(len, numbers)), len(header))
+            for parts, cells in zip(chunks, columns, strict=True):
+                parts.append(cells)
+    every = np.concatenate([np.array([], int), *numbers])
+    return _frame(header, names, every, [pa.chunked_array(parts, TEXT) for parts in chunks])
+
+
+def _find_header(readings: list[Rows], names: Names, required: Sequence[str]) -> tuple[list[str], int, Rows]:
+    """The first row that shows our columns, its number, and the rows below it."""
+    nearest: list[str] = []
+    single = None  # under a wrong separator, every row is one cell
+    for rows in readings:
+        for number, row in enumerate(islice(rows, HEADER_SEARCH), 1):
+            header = [] if row == MALFORMED else _header(row)
+            if _fits(header, names, required):
+                if len(header) > 1:
+                    return header, number, rows
+                single = single or (header, number, rows)
+                break
+            nearest = max(nearest, header, key=lambda row: (len(find_columns(row, names)), len(set(row))))
+    if single:
+        return single
+    raise lacking_column(nearest, names, required)
+
+
+def _header(row: list[str]) -> list[str]:
+    header: list[str] = clean(pa.array(row, TEXT)).to_pylist()
+    if len(header) > 1 and header[1] and header[0] in ("", "Unnamed: 0"):
+        header[0] = UNNAMED
+    return header
+
+
+def _fits(header: list[str], names: Names, required: Sequence[str]) -> bool:
+    found = find_columns(header, names)
+    return bool(found) and found.keys() >= set(required)
+
+
+def _columns(batch: list[list[str]], header: list[str], first: int) -> tuple[np.ndarray, list[pa.Array]]:
+    """The positions of the rows that hold data, and their columns. `first` is the first row's number."""
+    if MALFORMED in batch:
+        raise InputError(
+            f"row {first + batch.index(MALFORMED)} has a quotation mark that does not close at a cell's end. "
+            "Put such text in quotes, and double the quotes inside it."
+        )
     width = len(header)
-    numbers: list[int] = []
-    cells: list[str] = []
-    for number, row in rows:
-        if not any(row) or row == header:
-            continue
-        if row == MALFORMED:
-            raise InputError(f"row {number} has a quotation mark that does not close at the end of a cell.")
-        if any(row[width:]):
+    lengths = np.fromiter(map(len, batch), int, len(batch))
+    for at in np.flatnonzero(lengths != width).tolist():
+        if "".join(batch[at][width:]).strip():
             raise InputError(
-                f"row {number} has more cells than the header. Quote text that holds the separator."
+                f"row {first + at} has more cells than the header. Quote text that holds the separator."
             )
-        numbers.append(number)
-        cells += row[:width] + [""] * (width - len(row))
-        _check_size(len(numbers), width)
-    if not numbers:
-        raise InputError("the table has no rows below its header.")
-    values = np.array(cells, object).reshape(-1, width)
+        batch[at] = batch[at][:width] + [""] * (width - lengths[at])
+    cells = clean(pa.array(list(chain.from_iterable(batch)), TEXT))
 
-    ours = {index: name for name, index in found.items()}
-    titles = [
-        ours.get(index) or (f"{text} (2)" if text in found else text)  # `columns` chose another in its place
-        for index, text in enumerate(header)
-    ]
-    titles[0] = titles[0] or UNNAMED
-    for index in (index for index, title in enumerate(titles) if not title and values[:, index].any()):
-        raise InputError(f"column {index + 1} has values but no header.")
-    keys = Counter(map(_key, header))
-    repeated = [header[index] for index in ours if keys[_key(header[index])] > 1]
-    if repeated := repeated or [title for title, count in Counter(titles).items() if title and count > 1]:
-        raise InputError(f"more than one column is called {some(repeated)}.")
-    table = pd.DataFrame(values, numbers, titles, dtype=object, copy=False).drop(columns="", errors="ignore")
+    def grid(mask: pa.Array) -> np.ndarray:
+        return mask.to_numpy(zero_copy_only=False).reshape(-1, width)
+
+    titled = [title for title in header if title != UNNAMED]
+    skipped = np.asarray(grid(pc.is_in(cells, pa.array(["", *titled], TEXT))).all(axis=1))
+    blank = grid(pc.equal(cells, "")).all(axis=1)
+    for at in np.flatnonzero(skipped & ~blank).tolist():  # as where files were concatenated
+        skipped[at] = _header(batch[at]) == header
+    kept = np.flatnonzero(~skipped)
+    by_column = cells.take((kept * width + np.arange(width)[:, None]).ravel())
+    return kept, [by_column.slice(column * len(kept), len(kept)) for column in range(width)]
+
+
+def _frame(header: list[str], names: Names, numbers: np.ndarray, columns: list[pa.Array]) -> pd.DataFrame:
+    if not len(numbers):
+        raise InputError("the table has no rows below its header.")
+    errors = pa.array(SPREADSHEET_ERRORS, TEXT)
+    for index, (title, cells) in enumerate(zip(header, columns, strict=True)):
+        if not title and pc.any(pc.not_equal(cells, "")).as_py():
+            raise InputError(f"column {index + 1} has values but no header.")
+        if (at := pc.index(pc.is_in(cells, errors), True).as_py()) >= 0:
+            raise InputError(
+                f"row {numbers[at]}: '{title}' holds the spreadsheet error {cells[at]}. Mend its formula."
+            )
+    found = find_columns(header, names)
+    cells = {title: pd.array(columns[index], "str") for title, index in titles(header, found).items()}
+    table = pd.DataFrame(cells, pd.Index(numbers), copy=False)
     table.attrs["headers"] = {name: header[index] for name, index in found.items()}
     return table
 
 
-def _check_size(rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
-        raise InputError(f"the table passes the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells.")
+def _check_size(rows: int, columns: int, max_rows: int) -> None:
+    if rows > max_rows:
+        raise InputError(f"the table passes the limit of {max_rows:,} rows. Use a sample of them.")
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"with {columns:,} columns, the table passes the limit of {MAX_CELLS:,} cells after "
+            f"{MAX_CELLS // columns:,} rows. Use fewer rows or columns."
+        )
 
 
-def _key(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header.casefold())
-
-
-def _text(cell: object) -> str:
-    return "" if cell is None else _clean(str(cell))
-
-
-@lru_cache(maxsize=100_000)  # also lets equal cells share their memory
-def _clean(text: str) -> str:
-    text = text.strip(INVISIBLE)
-    if SPREADSHEET_ERROR.fullmatch(text):
-        raise InputError(f"a cell holds the spreadsheet error {text}. Mend its formula.")
-    if (
-        DECIMAL.fullmatch(text)
-        and (number := float(text.replace(",", "."))).is_integer()
-        and abs(number) < 1e9
-    ):
-        return str(int(number))  # a blank turns a column's 1 into 1.0, and numpy.savetxt into 1.000e+00
-    return "" if text in MISSING else text
-
-
-def _readings(path: Path) -> Iterator[Rows]:
-    """Each way to read the file: by separator, or by sheet. The one that shows our columns is right."""
-    match path.suffix.lower():
-        case ".parquet" | ".pq":
-            yield _parquet_rows(path)
-        case ".xlsx" | ".xlsm":
-            from openpyxl import load_workbook
-
-            with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-                for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-                    sheet.reset_dimensions()  # some programs declare a wrong size
-                    yield sheet.iter_rows(values_only=True)
-        case ".csv" | ".tsv" | ".tab" | ".txt":
-            yield from (_text_rows(path, separator) for separator in SEPARATORS)
-        case _:
-            raise InputError("a table is a .csv, .tsv, .parquet or .xlsx file. Save it as one of these.")
-
-
-def _text_rows(path: Path, separator: str) -> Rows:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-        while True:
-            try:
-                yield from reader
-                return
-            except csv.Error:  # harmless in a title, or under the wrong separator
-                yield MALFORMED
-
-
-def _parquet_rows(path: Path) -> Rows:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        _check_size(file.metadata.num_rows, len(names))
-        yield names
-        for batch in file.iter_batches(1000, columns=names):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
-
-
-def check_filled(path: Path, cells: pd.Series) -> None:
+def check_filled(path: Path | None, cells: pd.Series) -> None:
+    """Refuse blank cells. Without a `path`, the caller names the file."""
     if len(blank := cells.index[cells == ""]):
-        raise InputError(f"{path}: '{cells.name}' is blank, or a word such as NA, in row {some(blank)}.")
+        raise InputError(
+            f"{_at(path)}'{cells.name}' is blank, or a word such as NA, in row {some(blank)}. "
+            "If that word is a name, spell it out."
+        )
 
 
-def check_one_spelling(path: Path, cells: pd.Series, place: str = "row") -> None:
-    """Refuse names that differ only in case or Unicode form. Single letters may, as in handwriting."""
+def check_one_spelling(path: Path | None, cells: pd.Series, place: str = "row") -> None:
+    """Refuse names that differ only in case, width, spacing or a final period.
+
+    Single letters may, as in handwriting.
+    """
     seen: dict[str, str] = {}
     for row, text in cells.drop_duplicates().items():
-        plain = unicodedata.normalize("NFKC", text)
-        other = seen.setdefault(plain.casefold() if len(plain) > 1 else plain, text)
-        if other != text:
+        if (other := seen.setdefault(plain_name(text), text)) != text:
             raise InputError(
-                f"{path}: '{cells.name}' has {other!a} and, in {place} {row}, {text!a}. Use one."
+                f"{_at(path)}'{cells.name}' has {other!a} and, in {place} {row}, {text!a}. Use one."
             )
+
+
+def plain_name(text: str) -> str:
+    """What is left of a name without the differences that are likely slips."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).split())
+    return plain.casefold().removesuffix(".") if len(plain) > 1 else plain
+
+
+def _at(path: Path | None) -> str:
+    return f"{path}: " if path else ""
