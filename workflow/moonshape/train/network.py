@@ -1,5 +1,6 @@
 """A network with a new last layer: one of timm's, one on the Hugging Face hub, or the user's own."""
 
+import re
 from typing import Any
 
 import torch
@@ -8,14 +9,26 @@ from torch import Tensor, nn
 
 from moonshape.base.errors import InputError
 from moonshape.base.plugins import is_plugin, load_plugin
+from moonshape.train.small_maps import use_matrix_products
 from moonshape.train.timm_networks import build_timm, download_weights, native_size, timm_config
 from moonshape.train.weight_files import load_weights, save_weights
 
-__all__ = ["download_weights", "save_weights", "timm_config"]
+__all__ = [
+    "build_backbone",
+    "build_network",
+    "check_network",
+    "colours",
+    "download_weights",
+    "head_parameters",
+    "last_layers",
+    "save_weights",
+    "timm_config",
+]
 
 HEAD_SD = 0.05
 TRIAL_OUTPUTS = 2
-USUAL_SIZES = (32, 64, 96, 128, 224)
+USUAL_SIZES = (32, 64, 96, 112, 128, 224)
+MAX_UNSEEN = 0.05  # of an image's side. Some published networks leave out 2% at their own size
 
 
 def build_network(architecture: str, image_size: int, outputs: int, weights: str | None, seed: int) -> Any:
@@ -55,7 +68,7 @@ def head_parameters(network: nn.Module) -> dict[str, nn.Parameter]:
 
 def colours(network: nn.Module) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The mean and standard deviation that a network's or backbone's input is normalised by."""
-    config = getattr(network, "pretrained_cfg", {})
+    config = getattr(network, "pretrained_cfg", None) or {}
     return tuple(config.get("mean", IMAGENET_DEFAULT_MEAN)), tuple(config.get("std", IMAGENET_DEFAULT_STD))
 
 
@@ -65,7 +78,7 @@ class Backbone(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
-        self.pretrained_cfg = getattr(network, "pretrained_cfg", {})
+        self.pretrained_cfg = getattr(network, "pretrained_cfg", None)
         self._read: list[Tensor] = []
         for layer in last_layers(network):
             layer.register_forward_pre_hook(self._keep_input)
@@ -96,7 +109,7 @@ def check_network(architecture: str, image_size: int, weights: str | None, train
     native = USUAL_SIZES[-1] if is_plugin(architecture) else native_size(architecture)
     for size in [*(size for size in USUAL_SIZES if image_size < size < native), native]:
         if size != image_size and _failure(architecture, size, weights, trains) is None:
-            subject = f"{architecture} with {'these weights' if weights else 'random weights'}"
+            subject = f"{architecture}, pretrained," if weights else architecture
             raise InputError(
                 f"{subject} does not work at {image_size} px ({reason}). It works at {size} px: "
                 f"set 'image_size: {size}', or choose another architecture."
@@ -110,6 +123,9 @@ def _failure(architecture: str, image_size: int, weights: str | None, trains: bo
     """Why a trial on two images fails, or None."""
     try:
         network = build_network(architecture, image_size, TRIAL_OUTPUTS, weights, seed=0)
+        use_matrix_products(network.to(memory_format=torch.channels_last))  # as in training
+        if first := next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None):
+            first.register_forward_pre_hook(_check_patches)
         images = torch.randn(2, 3, image_size, image_size).contiguous(memory_format=torch.channels_last)
         for training in [False, True] if trains else [False]:
             with torch.set_grad_enabled(training):
@@ -121,8 +137,17 @@ def _failure(architecture: str, image_size: int, weights: str | None, trains: bo
     except (InputError, MemoryError):
         raise
     except Exception as error:  # timm asserts, torch raises RuntimeError, and a user's code raises anything
+        if mismatch := re.search(r"size mismatch for (\S+):", str(error)):
+            return f"the weights' {mismatch[1]} has another shape"
         return f"{' '.join(str(error).split()):.200}" or type(error).__name__
     return None
+
+
+def _check_patches(first: nn.Conv2d, inputs: tuple[Tensor, ...]) -> None:
+    """A layer that cuts an image into patches silently leaves out the rest, on the right and below."""
+    side, patch = inputs[0].shape[-1], first.stride[-1]
+    if first.kernel_size == first.stride and first.padding == (0, 0) and side % patch > MAX_UNSEEN * side:
+        raise ValueError(f"its patches of {patch} px would leave out the last {side % patch} px of each side")
 
 
 def _build_own(
@@ -147,6 +172,6 @@ def _remove_dropout(network: nn.Module) -> None:
     for module in network.modules():
         if isinstance(module, nn.modules.dropout._DropoutNd):
             module.p = 0.0
-        for rate in ("drop_rate", "drop_prob"):
+        for rate in ("drop_rate", "drop_prob", "dropout"):
             if isinstance(getattr(module, rate, None), float):
                 setattr(module, rate, 0.0)

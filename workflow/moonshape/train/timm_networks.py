@@ -39,7 +39,7 @@ def blueprint(architecture: str) -> Blueprint:
         except Exception as error:  # the hub's client has many types, and a foreign config gives KeyError
             raise InputError(
                 f"{architecture}: no config.json for timm could be read from "
-                f"https://huggingface.co/{repository} ({_first_line(error)})."
+                f"{_address(repository)} ({_first_line(error)})."
             ) from error
         return Blueprint(model, config, arguments)
     name = get_deprecated_models().get(architecture) or architecture
@@ -65,15 +65,25 @@ def build_timm(
         **arguments,
     )
     network.pretrained_cfg.pop("state_dict", None)
-    classifier = network.get_classifier()
-    inside = set(
-        nn.ModuleList(classifier if isinstance(classifier, tuple | list) else [classifier]).modules()
-    )
-    return network, [
-        name
-        for name, layer in network.named_modules()
-        if layer in inside and isinstance(layer, nn.Linear | nn.Conv2d) and len(layer.weight) == outputs
-    ]
+    if not (names := _last_layer_names(network, outputs)):
+        raise InputError(f"{architecture} has no classification layer: choose another architecture.")
+    return network, names
+
+
+def _last_layer_names(network: Any, outputs: int) -> list[str]:
+    """timm tells in two ways, and each misses a second output layer somewhere.
+
+    What `get_classifier` returns may also hold a norm layer or a hidden layer, which are not new.
+    """
+    named = network.pretrained_cfg.get("classifier") or ()
+    heads = network.get_classifier() if hasattr(network, "get_classifier") else ()
+    linear = {
+        layer: name for name, layer in network.named_modules() if isinstance(layer, nn.Linear | nn.Conv2d)
+    }
+    names = {named} if isinstance(named, str) else set(named)
+    for head in heads if isinstance(heads, tuple | list) else [heads]:
+        names.update([linear[layer] for layer in head.modules() if layer in linear][-1:])
+    return [name for layer, name in linear.items() if name in names and len(layer.weight) == outputs]
 
 
 def download_weights(architecture: str, path: str | Path) -> None:
@@ -83,7 +93,7 @@ def download_weights(architecture: str, path: str | Path) -> None:
         network = timm.create_model(plan.model, pretrained=True, pretrained_cfg=plan.config, **plan.arguments)
     except Exception as error:  # the hub's client, urllib and timm each have their own types
         repository = plan.config.get("hf_hub_id")
-        source = f"https://huggingface.co/{repository}" if repository else plan.config.get("url")
+        source = _address(repository) if repository else plan.config.get("url")
         raise InputError(
             f"The weights of {architecture} could not be downloaded ({_first_line(error)}). "
             f"Get them from {source} as a .safetensors file, and name it under `weights`."
@@ -115,6 +125,10 @@ def timm_config(
             "crop_mode": "center" if cropped else "squash",
         },
     }
+
+
+def _address(repository: str) -> str:
+    return f"https://huggingface.co/{repository.replace('@', '/tree/')}"
 
 
 def _first_line(error: Exception) -> str:
