@@ -23,7 +23,8 @@ from moonshape.figures import plots
 from moonshape.figures.figure_files import draw
 from moonshape.figures.marks import MAX_GROUPS, groups
 from moonshape.figures.pairs import spline
-from moonshape.figures.sheet import Unsupported, shortened
+from moonshape.figures.sheet import Unsupported
+from moonshape.figures.wording import shortened
 from moonshape.notebook.diagnose import diagnose_zoo
 from support import ROOT
 

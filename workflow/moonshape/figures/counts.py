@@ -9,7 +9,8 @@ from matplotlib.patches import Rectangle
 
 from moonshape.analysis.results import Results
 from moonshape.base.sheets import read_csv
-from moonshape.figures.sheet import INK, PALE, RED, Sheet, Unsupported, add_legend, shortened
+from moonshape.figures.sheet import INK, MEDIUM, PALE, RED, SIDE, Sheet, Unsupported, add_legend
+from moonshape.figures.wording import kept_apart, wrapped
 from moonshape.formats.predictions import Zoo
 from moonshape.formats.subset import Subset
 
@@ -75,10 +76,16 @@ def _box(corner: tuple[float, float], size: np.ndarray, majority: bool) -> Recta
 def _name_cells(axes: Axes, labels: list[str], attributes: list[str]) -> None:
     axes.set(xlim=(0, len(attributes)), ylim=(len(labels), 0), frame_on=False)
     axes.tick_params(length=0)
-    across = [shortened(attribute, 44 // len(attributes)) for attribute in attributes]
+    across = [
+        wrapped(name, 0.95 * SIDE / len(attributes), MEDIUM)
+        for name in kept_apart(attributes, 80 // len(attributes))
+    ]
     axes.set_xticks(np.arange(len(attributes)) + 0.5, across)
     upright = len(labels) <= 4  # names then have more room along the side than in the margin
-    down = [shortened(label, 44 // len(labels) if upright else 10) for label in labels]
+    down = [
+        wrapped(name, 0.95 * SIDE / min(len(labels), 4), MEDIUM)
+        for name in kept_apart(labels, 80 // min(len(labels), 5))
+    ]
     axes.set_yticks(np.arange(len(labels)) + 0.5, down, rotation=90 if upright else 0, va="center")
 
 

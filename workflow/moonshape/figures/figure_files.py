@@ -10,7 +10,8 @@ from moonshape.analysis.results import Results, load_study
 from moonshape.base.logs import log
 from moonshape.config import figure_keys as config
 from moonshape.figures import plots
-from moonshape.figures.sheet import Unsupported, new_sheet, save
+from moonshape.figures.sheet import MEDIUM, SIDE, Unsupported, new_sheet, save
+from moonshape.figures.wording import wrapped
 
 
 def draw(figure: config.Figure, studies: Sequence[Results], images: Collection[str] = ()) -> Figure:
@@ -46,5 +47,5 @@ def _notice(study: Results, reason: Unsupported) -> Figure:
     with new_sheet([study], 1) as sheet:
         axes = sheet.panel(study.title)
         axes.set_axis_off()
-        axes.text(0, 0.5, f"This figure needs {reason.needs}.", wrap=True)
+        axes.text(0, 0.5, wrapped(f"This figure needs {reason.needs}.", SIDE, MEDIUM))
     return sheet

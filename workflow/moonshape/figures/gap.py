@@ -5,7 +5,7 @@ import numpy as np
 from moonshape.analysis.results import Results
 from moonshape.analysis.theorem import TwoByTwo
 from moonshape.figures.marks import dots, frame, line, span
-from moonshape.figures.sheet import INK, RED, Sheet, Unsupported, add_legend, shortened
+from moonshape.figures.sheet import INK, RED, Sheet, Unsupported, add_legend
 
 
 def theorem(sheet: Sheet, study: Results, title: str) -> None:
@@ -36,7 +36,7 @@ def theorem(sheet: Sheet, study: Results, title: str) -> None:
 
     axes = sheet.panel(title, note)
     models, moved, assumed = table.accuracies(cells), table.accuracies(swept), table.assumed_accuracies(swept)
-    labels = [f"Accuracy on {shortened(name, 24)}" for name in reversed(table.attributes)]
+    labels = [f"Accuracy on {name}" for name in reversed(table.attributes)]
     frame(axes, span([models, moved, assumed]), labels)
     entries = [
         (dots(axes, *models.T[::-1]), "model"),

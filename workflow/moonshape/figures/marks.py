@@ -13,12 +13,14 @@ from numpy.typing import ArrayLike
 
 from moonshape.analysis.accuracy import SIDES
 from moonshape.analysis.results import Results
-from moonshape.figures.sheet import BLUE, COLOURS, GREY, PALE, Unsupported, shortened
+from moonshape.figures.sheet import BLUE, COLOURS, GREY, PALE, Unsupported
+from moonshape.figures.wording import shortened
 
 Span = tuple[float, float]
 Entry = tuple[Artist, str]  # of a legend
 
 MAX_GROUPS = len(COLOURS)
+MARKERS = "osD^vP<X>p"
 MAX_VECTOR_DOTS = 5000  # more are stored in a PDF as a picture
 
 
@@ -107,7 +109,13 @@ def palette(count: int, ordered: bool = False) -> list[Any]:
     return COLOURS[:count]
 
 
+def _name(value: Any, digits: int) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 2**53 else f"{value:.{digits}g}"
+
+
 def _names(values: list[Any], digits: int) -> dict[Any, str]:
     """Numbers get more than `digits` digits only where those would not tell them apart."""
-    names = {value: f"{value:.{digits}g}" if isinstance(value, float) else str(value) for value in values}
+    names = {value: _name(value, digits) for value in values}
     return names if len(set(names.values())) == len(names) or digits >= 17 else _names(values, digits + 1)

@@ -6,10 +6,11 @@ from scipy.interpolate import make_smoothing_spline
 from moonshape.analysis.agreement import cross_run_pairs
 from moonshape.analysis.results import Results
 from moonshape.figures.marks import Span, dots, frame, line, metric, scored_sides, sides
-from moonshape.figures.sheet import BLUE, ORANGE, Sheet, Unsupported, add_legend
+from moonshape.figures.sheet import BLUE, ORANGE, SIDE, Sheet, Unsupported, add_legend
 
 PAIRS = 500
 MAX_PIXELS = 500  # models along a heat map's side
+BAR = 6  # a colour bar's height, in points
 BANDWIDTH = 0.1  # of a spline, as a share of the range of x
 
 
@@ -75,12 +76,13 @@ def heat_maps(sheet: Sheet, study: Results, title: str) -> None:
             vmin=lowest,
             vmax=1,
             origin="lower",
+            aspect="auto",
             extent=(*ranks, *ranks),
             interpolation="none",
         )
         axes.set(xlabel=label, ylabel=label)
         axes.locator_params(nbins=5, integer=True)
-        bar = axes.inset_axes((0, -0.21, 1, 0.03))
+        bar = axes.inset_axes((0, -BAR, SIDE, BAR), transform=sheet.below(axes))
         sheet.colorbar(
             image, cax=bar, orientation="horizontal", label="Share of rows with the same prediction"
         )

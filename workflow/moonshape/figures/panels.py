@@ -1,6 +1,7 @@
 """Panels of accuracy against accuracy, where a dot is a model."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from moonshape.analysis.fits import Fit, clopper_pearson, from_probit, polynomial_fit, probit
 from moonshape.analysis.results import Results
 from moonshape.figures.marks import (
+    MARKERS,
     Entry,
     Span,
     dots,
@@ -20,9 +22,11 @@ from moonshape.figures.marks import (
     sides,
     span,
 )
-from moonshape.figures.sheet import BLUE, GREEN, INK, PALE, RED, Sheet, add_legend, shortened
+from moonshape.figures.sheet import BLUE, GREEN, INK, PALE, RED, Sheet, add_legend
+from moonshape.figures.wording import kept_apart, shortened
 
 MAX_ERROR_BARS = 200  # models; with more, the bars hide the dots
+MAX_BY_COLOUR = 5  # sets of models; more also differ in shape
 PROBIT_TICKS = [0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999]
 
 
@@ -90,9 +94,12 @@ def coloured(
     """Several named sets of models, each 2 x models, in one panel."""
     axes = sheet.panel(title, note)
     frame(axes, limits, labels)
-    named = zip(parts.items(), colours, strict=True)
     size = 4 if sum(xy.shape[1] for xy in parts.values()) <= 200 else 3
-    add_legend(axes, [(dots(axes, *xy, color=c, markersize=size), name) for (name, xy), c in named])
+    markers = cycle(MARKERS if len(parts) > MAX_BY_COLOUR else "o")
+    named = zip(parts.items(), colours, markers, strict=False)
+    add_legend(
+        axes, [(dots(axes, *xy, color=c, marker=m, markersize=size), name) for (name, xy), c, m in named]
+    )
 
 
 def highlighted(
@@ -131,11 +138,12 @@ def cube(sheet: Sheet, study: Results, title: str, accuracies: dict[str, np.ndar
     x, y, z = accuracies.values()
     dots(axes, x, y, np.full(len(x), limits[0]), color=PALE)
     dots(axes, x, y, z)
-    for letter, name in zip("xyz", accuracies, strict=True):
-        axes.set(**{f"{letter}lim": limits, f"{letter}label": shortened(name, 20)})
+    for letter, name in zip("xyz", kept_apart(list(accuracies), 20), strict=True):
+        axes.set(**{f"{letter}lim": limits, f"{letter}label": name})
         getattr(axes, f"{letter}axis").labelpad = -3
     axes.locator_params(nbins=4)
     axes.tick_params(pad=-1, labelsize=7)
+    axes.set_box_aspect(None, zoom=0.85)  # type: ignore[call-arg]  # the layout does not see 3D labels
     axes.view_init(20, -120)  # type: ignore[attr-defined]
 
 

@@ -12,7 +12,7 @@ from moonshape.analysis.results import Results
 from moonshape.base.errors import suggestion
 from moonshape.figures import counts, gap, pairs, panels
 from moonshape.figures.marks import groups, metric, palette, side_labels, sides, span
-from moonshape.figures.sheet import Unsupported, new_sheet, shortened
+from moonshape.figures.sheet import Unsupported, new_sheet
 
 MAX_KEYS = 8  # that `settings` draws unasked
 MAX_PAIRS = 15
@@ -132,7 +132,7 @@ def subpopulations(*studies: Results, columns: int = 4) -> Figure:
             sheet.new_row()
             panels.cube(sheet, study, title, {name: each[name] for name in names[:3]}, limits)
             for pair in list(combinations(names, 2))[:MAX_PAIRS]:
-                labels = [f"{shortened(name, 24)}: {metric(study)}" for name in pair]
+                labels = [f"{name}: {metric(study)}" for name in pair]
                 panels.scatter(sheet, title, np.array([each[name] for name in pair]), limits, labels)
     return sheet
 

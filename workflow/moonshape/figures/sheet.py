@@ -1,5 +1,6 @@
-"""A sheet of square panels in one style. It needs no pyplot, and lays itself out without a trial drawing."""
+"""A sheet of square panels in one style. It needs no pyplot."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
@@ -7,43 +8,49 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D, ScaledTranslation, Transform
 
 from moonshape.analysis.results import Results
 from moonshape.base.errors import InputError
 from moonshape.base.files import atomic
+from moonshape.figures.fonts import borrowed_families, families
+from moonshape.figures.wording import MAX_CHARACTERS, kept_apart, width, wrapped
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 COLOURS = [BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#F0E442", "#000000", "#8C564B", "#7F7F7F"]
 INK, GREY, PALE = "#222222", "#666666", "#D0D0D0"
 
+SMALL, MEDIUM, LARGE = 7, 8, 10  # font sizes
+SIDE = 200  # of a panel, in points
+
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' text stays text
     "text.usetex": False,
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
-    "font.size": 8,
-    "axes.titlesize": 10,  # not bold: each further font costs every PDF a tenth of a second
+    "font.size": MEDIUM,
+    "axes.titlesize": LARGE,  # not bold: each further font costs every PDF a tenth of a second
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
-    "legend.fontsize": 7,
+    "legend.fontsize": SMALL,
     "legend.frameon": False,
     "lines.linewidth": 1.3,
     "savefig.bbox": "standard",
 }
 DPI = 200
-# In inches: a panel's side, the room around it, and a line of small text.
-SIDE, LEFT, RIGHT, TITLE, AXIS, LINE = 2.8, 0.68, 0.2, 0.3, 0.5, 0.135
-CHARACTERS = 54  # of small text across a panel
 
 
 class Unsupported(InputError):
@@ -62,17 +69,15 @@ class Sheet(Figure):
         FigureCanvasAgg(self)
         self.columns = columns
         self.rows: list[list[Axes]] = [[]]
-        self.note_lines = 0
+        self._headings: dict[Axes, tuple[str, str]] = {}
+        self._style = dict(STYLE)
 
     def panel(self, title: str, note: str = "", projection: str | None = None) -> Axes:
         if len(self.rows[-1]) == self.columns:
             self.new_row()
-        axes = self.add_axes((0, 0, 1, 1), projection=projection)
+        axes = self.add_subplot(projection=projection)
         self.rows[-1].append(axes)
-        lines = [shortened(line, CHARACTERS + 4) for line in note.splitlines()]
-        self.note_lines = max(self.note_lines, len(lines))
-        Axes.set_title(axes, shortened(title, 38), pad=5 + 72 * LINE * len(lines))  # 3D axes would move it
-        self.text(0, 1.015, "\n".join(lines), transform=axes.transAxes, va="bottom", size=7, color=GREY)
+        self._headings[axes] = title, note
         return axes
 
     def new_row(self) -> None:
@@ -80,35 +85,79 @@ class Sheet(Figure):
             self.rows.append([])
 
     def arrange(self, banner: str) -> None:
-        """Size the sheet to its panels. A legend that repeats is kept once, at the bottom left."""
+        """Finish the sheet: write the headings, choose the fonts and lay the panels out."""
+        self._drop_repeated_legends()
+        grid = self.add_gridspec(len(self.rows), max(map(len, self.rows)))
+        with _styled(self._style):
+            for number, row in enumerate(self.rows):
+                self._write_headings(row)
+                for column, axes in enumerate(row):
+                    axes.set_subplotspec(grid[number, column])
+                    for label in axes.xaxis.label, axes.yaxis.label:
+                        label.set_text(wrapped(label.get_text(), SIDE, MEDIUM))
+            if banner:
+                self.suptitle(banner, color=RED, size=LARGE)
+            self._choose_fonts()
+            for axes in self._headings:
+                if legend := axes.get_legend():
+                    legend.set_bbox_to_anchor((0, 0), self.below(axes))
+            self._lay_out(*grid.get_geometry())
+
+    def below(self, axes: Axes) -> Transform:
+        """Coordinates in points, from a panel's left edge and just below its ticks and label."""
+        box = axes.xaxis.get_tightbbox() or axes.bbox
+        depth = (axes.bbox.y0 - box.y0) * 72 / self.dpi + MEDIUM
+        points = Affine2D().translate(0, -depth).scale(1 / 72) + self.dpi_scale_trans
+        return points + ScaledTranslation(0, 0, axes.transAxes)  # type: ignore[arg-type]
+
+    def _drop_repeated_legends(self) -> None:
+        """A legend that repeats is kept once, at the bottom left."""
         seen = []
         for axes in (axes for row in reversed(self.rows) for axes in row):
             if legend := axes.get_legend():
                 entries = [text.get_text() for text in legend.texts]
-                entries += [to_hex(line.get_color()) for line in legend.get_lines()]
+                entries += [f"{to_hex(line.get_color())} {line.get_marker()}" for line in legend.get_lines()]
                 if entries in seen:
                     legend.remove()
                 seen.append(entries)
-        above = TITLE + LINE * self.note_lines
-        heights = [above + SIDE + AXIS + max(map(self._footer, row)) for row in self.rows]
-        width = (LEFT + SIDE + RIGHT) * max(map(len, self.rows))
-        height = sum(heights) + (TITLE if banner else 0)
-        self.set_size_inches(width, height)
-        for number, row in enumerate(self.rows):
-            bottom = sum(heights[number:]) - above - SIDE
-            for column, axes in enumerate(row):
-                left = LEFT + column * (LEFT + SIDE + RIGHT)
-                axes.set_position((left / width, bottom / height, SIDE / width, SIDE / height))
-        if banner:
-            self.text(LEFT / width, 1 - 0.1 / height, banner, va="top", color=RED, weight="bold")
 
-    def _footer(self, axes: Axes) -> float:
-        if legend := axes.get_legend():
-            return legend.get_window_extent().height / DPI + 0.05
-        return 0.55 if axes.child_axes else 0  # a colour bar
+    def _write_headings(self, row: list[Axes]) -> None:
+        """A row's titles stand at one height, above its longest note."""
+        notes = [
+            [wrapped(line, SIDE, SMALL) for line in self._headings[axes][1].splitlines()] for axes in row
+        ]
+        lines = max("".join(note).count("\n") + len(note) for note in notes)
+        for axes, note in zip(row, notes, strict=True):
+            title = wrapped(self._headings[axes][0], SIDE, LARGE)
+            Axes.set_title(axes, title, pad=6 + 1.3 * SMALL * lines)  # 3D axes would move it
+            self.text(
+                0, 1.015, "\n".join(note), transform=axes.transAxes, va="bottom", size=SMALL, color=GREY
+            )
+
+    def _choose_fonts(self) -> None:
+        for text in self.findobj(Text):
+            text.set_fontfamily(families(text.get_text()))
+            if borrowed_families(text.get_text()):
+                # As Type 42, a font with PostScript outlines, such as Noto Sans CJK, makes a faulty PDF.
+                self._style["pdf.fonttype"] = 3
+
+    def _lay_out(self, rows: int, columns: int) -> None:
+        """Lay out on an ample sheet, then take off what the panels have beyond their side.
+
+        The figure keeps no layout engine, or each saving would start with a trial drawing.
+        """
+        engine, side = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08, wspace=0, hspace=0), SIDE / 72
+        legends = filter(None, (axes.get_legend() for axes in self._headings))
+        tallest = max((legend.get_window_extent().height / self.dpi for legend in legends), default=0)
+        size = np.array([1.5 * side * columns, (2.5 * side + tallest) * rows])
+        self.set_size_inches(*size)
+        engine.execute(self)
+        spare = size * self.rows[0][0].get_position(original=True).size - side
+        self.set_size_inches(*(size - spare * (columns, rows)))
+        engine.execute(self)
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with rc_context(STYLE):  # ticks and fonts are settled only now
+        with _styled(self._style):  # ticks and fonts are settled only now
             super().savefig(*args, **kwargs)
 
     def _repr_png_(self) -> bytes:
@@ -119,8 +168,16 @@ class Sheet(Figure):
 
 
 @contextmanager
+def _styled(style: dict[Any, Any]) -> Iterator[None]:
+    with rc_context(style), warnings.catch_warnings():
+        # One for each character and drawing. `fonts` says it once.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+@contextmanager
 def new_sheet(studies: Sequence[Results], columns: int) -> Iterator[Sheet]:
-    with rc_context(STYLE):
+    with _styled(STYLE):
         sheet = Sheet(columns)
         yield sheet
         unfinished = sum(study.summary["n_unfinished"] for study in studies)
@@ -131,14 +188,16 @@ def add_legend(axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """Below the panel, where it hides no model. Explicit entries keep labels that start with `_`."""
     if not entries:
         return
-    labels = [shortened(label, CHARACTERS - 6) for _, label in entries]
-    lines = ceil(len(labels) / max(1, CHARACTERS // (max(map(len, labels)) + 6)))
+    room, marker = 1.05 * SIDE, 3.1 * SMALL  # the legend may reach into the gap between panels
+    names = kept_apart([label for _, label in entries], MAX_CHARACTERS // 2)
+    labels = [wrapped(name, room - marker, SMALL) for name in names]
+    widest = max(width(line, SMALL) for label in labels for line in label.split("\n"))
+    lines = ceil(len(labels) / max(1, room // (widest + marker)))
     axes.legend(
         [handle for handle, _ in entries],
         labels,
         ncols=ceil(len(labels) / lines),
         loc="upper left",
-        bbox_to_anchor=(0, -AXIS / SIDE),
         borderaxespad=0,
         borderpad=0,
         columnspacing=1,
@@ -147,15 +206,9 @@ def add_legend(axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     )
 
 
-def shortened(text: object, length: int) -> str:
-    """One line that fits. Both ends stay, since long names often differ only at one."""
-    line = " ".join(str(text).split())
-    return line if len(line) <= length else f"{line[: length // 2]}…{line[1 - (length + 1) // 2 :]}"
-
-
 def save(figure: Figure, png: str | Path) -> None:
     """Write the PNG, and a PDF beside it."""
     with atomic(png) as scratch:
-        figure.savefig(scratch, dpi=DPI)
+        figure.savefig(scratch, dpi=DPI, pil_kwargs={"compress_level": 3})
     with atomic(Path(png).with_suffix(".pdf")) as scratch:
         figure.savefig(scratch, dpi=DPI, metadata={"CreationDate": None})
