@@ -60,15 +60,15 @@ def test_each_criterion_picks_its_model_and_the_cost_is_their_gap(zoo_of):
     assert picks == {"id_accuracy": "m0", "minority_accuracy": "m1", "worst_group_accuracy": "m2"}
     cost = choice["minority_cost"]
     assert cost["low"] < 55 < cost["high"]
-    assert cost["high"] - cost["low"] == pytest.approx(100 * 2 * 1.96 * np.sqrt(0.55 * 0.45 / 200), rel=0.25)
+    assert cost["high"] - cost["low"] == pytest.approx(100 * 2 * 1.96 * np.sqrt(0.55 * 0.45 / 400), rel=0.1)
 
 
 def test_a_model_is_chosen_on_one_half_and_scored_on_the_other(zoo_of):
     first = ROW < 200
     zoo = zoo_of(predictions(ROW % 10 < 8, first), LABEL, SIDE)
-    with patch("moonshape.analysis.choice.halves", return_value=first):
+    with patch("moonshape.analysis.picks.halves", return_value=first):
         picks = diagnose_zoo(zoo).summary["choice"]["picks"]
-    assert [(pick["model"], pick["minority_accuracy"]) for pick in picks] == [("m1", 0), ("m1", 0)]
+    assert [(pick["model"], pick["minority_accuracy"]) for pick in picks] == 3 * [("m1", 0)]
 
 
 def moving_keys(seed, lrs, seeds, effect):

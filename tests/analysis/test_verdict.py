@@ -69,10 +69,10 @@ class TestShapes:
         found = from_probits(self.x, 0.05 * self.x + 1.5 * np.maximum(self.x - 1.2, 0) + self.noise)
         assert found["verdict"] == "curved" and found["dip"] and found["turning_point"] is None
 
-    def test_an_arch_is_curved_with_no_turning_point(self):
+    def test_an_arch_turns_at_its_peak(self):
         found = from_probits(self.x, 1 - 0.7 * (self.x - 1) ** 2 + self.noise)
-        assert found["verdict"] == "curved" and found["turning_point"] is None
-        assert found["curvature"]["high"] < 0 and "weaker models" in found["meaning"]
+        assert found["verdict"] == "curved" and found["turning_point"] == pytest.approx(ndtr(1), abs=0.02)
+        assert found["peak"] and not found["dip"] and "it falls" in found["meaning"]
 
     @pytest.mark.parametrize(
         ("slope", "words"), [(1, "better on the minority"), (-1, "worse"), (0, "says little")]

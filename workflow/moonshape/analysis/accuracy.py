@@ -10,10 +10,12 @@ from moonshape.analysis.measures import (
     correct_rows,
     main_measures,
     recall_measures,
+    units,
 )
 from moonshape.base.errors import InputError, suggestion
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
+PLAIN = "erm"  # the algorithm that is no remedy
 NAMES = ["model", "run"]
 SIDES = ["majority_accuracy", "minority_accuracy"]
 SCORES = [*SIDES, "id_accuracy", "ood_accuracy", "worst_group_accuracy"]
@@ -21,16 +23,19 @@ DETAILS = ("subpopulation:", "cell:", "recall:")
 
 
 def accuracy_table(zoo: Zoo, metric: Metric | None = None) -> pd.DataFrame:
+    """Each model's names, grid keys and scores on the labelled rows."""
     correct = correct_rows(zoo)
+    unit, each_cell = units(zoo), cell_measures(zoo)
     main, cells, recalls = (
         {name: measure.score(correct) for name, measure in measures.items()}
         for measures in (
             main_measures(zoo, choose_metric(zoo, metric)),
-            cell_measures(zoo),
+            each_cell,
             recall_measures(zoo),
         )
     )
-    worst = {"worst_group_accuracy": np.min(list(cells.values()), axis=0)} if cells else {}
+    counted = [cells[name] for name, cell in each_cell.items() if not cell.is_tiny(unit)] or [*cells.values()]
+    worst = {"worst_group_accuracy": np.min(counted, axis=0)} if cells else {}
     settings = {key: values for key, values in zoo.settings.items() if _is_grid_key(key)}
     return pd.DataFrame({"model": zoo.model, "run": zoo.run} | settings | main | cells | worst | recalls)
 
@@ -46,7 +51,21 @@ def table_from_accuracies(imported: pd.DataFrame, train_shares: dict[str, float]
     )
 
 
+def trained_by(table: pd.DataFrame, algorithm: str) -> np.ndarray:
+    """A mask of the models of this algorithm."""
+    if "algorithm" not in table:
+        return np.zeros(len(table), bool)
+    return (table["algorithm"].astype(str).str.lower() == algorithm).to_numpy()
+
+
+def baseline(table: pd.DataFrame) -> np.ndarray:
+    """A mask of the models that the finding, trend and curve describe: those of `erm`, or else all."""
+    plain = trained_by(table, PLAIN)
+    return plain if plain.any() else ~plain
+
+
 def grid_keys(table: pd.DataFrame) -> list[str]:
+    """The columns that hold settings."""
     return [column for column in table.columns if _is_grid_key(column)]
 
 

@@ -4,6 +4,10 @@ import pandas as pd
 
 from moonshape.analysis.accuracy import accuracy_table, table_from_accuracies
 from moonshape.analysis.agreement import agreement_matrices
+from moonshape.analysis.group_table import group_table, group_table_from_summary
+from moonshape.analysis.groups import side_names
+from moonshape.analysis.measures import choose_metric
+from moonshape.analysis.picks import Rows
 from moonshape.analysis.results import Results
 from moonshape.analysis.summary import summarise_accuracies, summarise_zoo
 from moonshape.config.analysis_keys import Analysis
@@ -12,9 +16,14 @@ from moonshape.formats.predictions import Zoo
 
 def analyse_zoo(zoo: Zoo, name: str, settings: Analysis) -> Results:
     """The results of a study that has each model's predictions."""
-    table, agreement = accuracy_table(zoo, settings.metric), agreement_matrices(zoo)
-    summary = summarise_zoo(name, zoo, table, agreement, settings)
-    return Results(name, summary["title"], table, summary, None, lambda: zoo, lambda: agreement)
+    metric = choose_metric(zoo, settings.metric)
+    test = Rows(zoo, metric, side_names(zoo) | dict((settings.names or {}).items()))
+    table = accuracy_table(zoo, metric)
+    summary, picks = summarise_zoo(name, test, table, settings)
+    groups = group_table(test, picks)
+    return Results(
+        name, summary["title"], table, summary, None, lambda: zoo, lambda: agreement_matrices(zoo), groups
+    )
 
 
 def analyse_accuracies(
@@ -30,4 +39,4 @@ def analyse_accuracies(
     """
     table = table_from_accuracies(imported, train_shares)
     summary = summarise_accuracies(name, table, test_size, "run" in imported, settings)
-    return Results(name, summary["title"], table, summary)
+    return Results(name, summary["title"], table, summary, groups=group_table_from_summary(summary))

@@ -1,4 +1,4 @@
-"""Which model each criterion would pick, and what picking by ID accuracy costs the minority."""
+"""Which model to ship: the one that each criterion picks, and what the best worst group gains and costs."""
 
 from typing import Any
 
@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from moonshape.analysis.accuracy import SCORES, SIDES
-from moonshape.analysis.measures import Measure, cell_measures
-from moonshape.analysis.resampling import halves, interval, row_counts, units
-from moonshape.analysis.verdict import MIN_UNITS
-from moonshape.formats.predictions import Zoo
+from moonshape.analysis.intervals import lowest, with_luck
+from moonshape.analysis.picks import HALVES, Chooser, Pick, Rows
 
 
 def pareto_front(table: pd.DataFrame) -> list[str]:
@@ -21,52 +19,72 @@ def pareto_front(table: pd.DataFrame) -> list[str]:
     return ranked["model"][with_twins.astype(bool)].tolist()
 
 
-def choice_on_halves(
-    zoo: Zoo, correct: np.ndarray, measures: dict[str, Measure], rng: np.random.Generator
-) -> dict[str, Any] | None:
-    """Pick on half of the labelled rows and score on the other half. None if a half lacks a side."""
-    first = halves(zoo, rng)
-    counts = np.array([first, ~first], np.float32)
-    scores = {name: measures[name].rescore(correct, counts) for name in SCORES if name in measures}
-    if cells := cell_measures(zoo):
-        each = [cell.rescore(correct, counts) for cell in cells.values()]
-        scores["worst_group_accuracy"] = np.fmin.reduce(each)
-    choosing, scoring = (
-        pd.DataFrame({"model": zoo.model} | {name: both[half] for name, both in scores.items()})
-        for half in (0, 1)
-    )
-    if choosing.empty or any(half[SIDES].isna().any(axis=None) for half in (choosing, scoring)):
-        return None
-    picks = _picks(choosing)
-    minority, costs = measures["minority_accuracy"], None
-    if len(np.unique(units(zoo)[minority.rows])) >= MIN_UNITS:
-        pair = correct[:, list(picks.values())[:2]]
-        redrawn = [minority.rescore(pair, counts * ~first) for counts in row_counts(zoo, rng)]
-        costs = 100 * np.diff(np.concatenate(redrawn)).ravel()
-    return _report(picks, scoring, costs, held_out=True)
+def choices(chooser: Chooser, usual: Pick, table: pd.DataFrame) -> tuple[dict[str, Any], Pick | None]:
+    """The summary's `id_pick`, `recommended`, `remedies` and `choice`; and the recommended model, if any."""
+    test, choosing = chooser.test, chooser.rows
+    minority = test.sides[1]
+    picks = {"id_accuracy": usual}
+    if not minority.is_tiny(test.unit):
+        picks["minority_accuracy"] = chooser.best(chooser.scores([choosing.sides[1]]))
+    found: dict[str, Any] = {"id_pick": _described(chooser, usual), "recommended": None, "remedies": []}
+    if "minority_accuracy" in picks and test.groups and choosing.groups:
+        worst = chooser.scores([measure for _, measure in choosing.groups])
+        picks["worst_group_accuracy"] = chooser.best(worst)
+        found["recommended"] = _remedy(chooser, picks["worst_group_accuracy"], usual, table)
+        algorithms = table.get("algorithm", pd.Series()).dropna().unique()
+        for name in algorithms if len(algorithms) > 1 else []:
+            pick = chooser.best(worst, (table["algorithm"] == name).to_numpy(bool))
+            found["remedies"].append(_remedy(chooser, pick, usual, table))
+    found["choice"] = None
+    if "minority_accuracy" in picks:
+        common = np.logical_and.reduce([pick.rows for pick in picks.values()])
+        on_common = {by: Pick(pick.model, common, pick.redrawn) for by, pick in picks.items()}
+        found["choice"] = {
+            "held_out": True,
+            "picks": [{"by": by, **_scores(test, pick)} for by, pick in on_common.items()],
+            "minority_cost": test.gain([minority], on_common["minority_accuracy"], usual, luck=True),
+        }
+    return found, picks.get("worst_group_accuracy")
 
 
-def choice_on_table(table: pd.DataFrame) -> dict[str, Any] | None:
-    """Without rows, models are picked and scored on the same figures."""
-    return None if table.empty else _report(_picks(table), table, None, held_out=False)
-
-
-def _picks(scores: pd.DataFrame) -> dict[str, int]:
-    """The best model by each criterion. The usual criterion comes first, and breaks the others' ties."""
-    known = scores.dropna(axis="columns")
-    usual = "id_accuracy" if "id_accuracy" in known else "majority_accuracy"
-    criteria = [name for name in (usual, "minority_accuracy", "worst_group_accuracy") if name in known]
-    return {name: int(np.lexsort((-known[usual], -known[name]))[0]) for name in criteria}
-
-
-def _report(
-    picks: dict[str, int], scores: pd.DataFrame, costs: np.ndarray | None, held_out: bool
-) -> dict[str, Any]:
-    known = scores.filter(["model", *SCORES]).dropna(axis="columns")
-    rows = known.iloc[list(picks.values())].to_dict("records")
-    cost = 100 * (rows[1]["minority_accuracy"] - rows[0]["minority_accuracy"])
-    return {
-        "held_out": held_out,
-        "picks": [{"by": name, **row} for name, row in zip(picks, rows, strict=True)],
-        "minority_cost": interval(cost, costs),
+def _remedy(chooser: Chooser, pick: Pick, usual: Pick, table: pd.DataFrame) -> dict[str, Any]:
+    """A model beside the usual pick, both on the rows that chose neither."""
+    test, luck = chooser.test, chooser.kind == HALVES
+    pick = Pick(pick.model, pick.rows & usual.rows, pick.redrawn)
+    algorithm = table["algorithm"].iloc[pick.model] if "algorithm" in table else None
+    return _described(chooser, pick) | {
+        "algorithm": None if pd.isna(algorithm) else str(algorithm),
+        "gain": test.gain([measure for _, measure in test.groups], pick, usual, luck),
+        "id_cost": test.gain([test.measures["id_accuracy"]], usual, pick, luck),
     }
+
+
+def _described(chooser: Chooser, pick: Pick) -> dict[str, Any]:
+    """A pick's name and scores, with intervals."""
+    test = chooser.test
+    found: dict[str, Any] = {
+        "model": str(test.zoo.model[pick.model]),
+        "all_rows": bool(pick.rows.sum() == (test.zoo.label >= 0).sum()),
+        "worst_group": None,
+        "worst_group_name": None,
+    }
+    for key in ("majority", "minority", "id"):
+        score = test.score(test.measures[f"{key}_accuracy"], pick.model, pick.rows)
+        found[key] = score.interval() if score else None
+    each = ((name, test.score(measure, pick.model, pick.rows)) for name, measure in test.groups)
+    if groups := [(name, score) for name, score in each if score]:
+        worst = lowest([score for _, score in groups])
+        if chooser.kind == HALVES:
+            others = test.redrawn([measure for _, measure in test.groups], pick, pick.rows)
+            worst = with_luck(worst, others.min(axis=0), (0, 1))
+        found |= {"worst_group": worst, "worst_group_name": min(groups, key=lambda item: item[1].value)[0]}
+    return found
+
+
+def _scores(test: Rows, pick: Pick) -> dict[str, Any]:
+    found: dict[str, Any] = {"model": str(test.zoo.model[pick.model])}
+    measures = {name: [test.measures[name]] for name in SCORES if name in test.measures}
+    for name, parts in (measures | {"worst_group_accuracy": [part for _, part in test.groups]}).items():
+        if scores := [score.value for part in parts if (score := test.score(part, pick.model, pick.rows))]:
+            found[name] = min(scores)
+    return found

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from moonshape.analysis.fits import Fit, from_probit, polynomial_fit, probit
+from moonshape.analysis.fits import Fit, from_probit, polynomial_fit, probit, slope
 from moonshape.analysis.resampling import Points, interval
 
 Sizes = tuple[int | None, int | None]  # test rows of the majority and of the minority
 
-MIN_RUNS_LEFT = 3  # of a turning point: fewer runs say nothing about a slope
+MIN_RUNS_BESIDE = 3  # a turning point: fewer runs say nothing about a slope
 
 
 @dataclass(frozen=True)
@@ -45,25 +45,25 @@ class Curve:
         """How far each model's minority accuracy lies above the parabola."""
         return self.points.minority - from_probit(self.parabola(self.x))
 
-    def slope_left_of(self, limit: float) -> float:
-        """The slope of a line through the points left of `limit` alone; NaN if there is none."""
-        left = self.x < limit
-        line = polynomial_fit(self.x[left], self.y[left])
-        return float(line.coefficients[1]) if line and line.r2 is not None else np.nan
+    def slope_between(self, low: float, high: float) -> float:
+        """The slope of a line through the points between these probits alone; NaN if there is none."""
+        between = (self.x > low) & (self.x < high)
+        return slope(self.x[between], self.y[between])
 
 
-def shape(
+def curve_summary(
     curve: Curve | None, redrawn: list[Curve], retested: list[Curve], run: np.ndarray
 ) -> dict[str, Any]:
     """The curve's part of `summary.json`. Without redraws there are no intervals and no turning point.
 
     `redrawn` has other runs and other test rows; `retested` has the same runs on other rows.
     """
-    curvatures = bends = dip = None
+    curvatures = bends = turn = None
     if curve and redrawn and retested:
         curvatures = _unbiased(lambda each: each.curvature, curve, redrawn, retested)
         bends = abs(_unbiased(lambda each: np.copysign(each.bend, each.curvature), curve, redrawn, retested))
-        dip = _dip(curve, redrawn, run)
+        turn = _turn(curve, redrawn, run)
+    is_peak = curve is not None and curve.curvature < 0
     return {
         "quadratic": {
             "coefficients": curve.parabola.coefficients.tolist() if curve else None,
@@ -71,8 +71,9 @@ def shape(
         },
         "curvature": interval(curve.curvature if curve else None, curvatures),
         "bend": interval(curve.bend if curve else None, bends),
-        "turning_point": dip["majority_accuracy"] if dip and dip["confidence"] >= 0.95 else None,
-        "dip": dip,
+        "turning_point": turn["majority_accuracy"] if turn and turn["confidence"] >= 0.95 else None,
+        "dip": None if is_peak else turn,
+        "peak": turn if is_peak else None,
     }
 
 
@@ -84,15 +85,32 @@ def _unbiased(
     return np.array([statistic(other) for other in redrawn]) + 2 * flattening
 
 
-def _dip(curve: Curve, redrawn: list[Curve], run: np.ndarray) -> dict[str, float] | None:
-    """The parabola's lowest point, if among the models, and how often those to its left fall in redraws.
+def _turn(curve: Curve, redrawn: list[Curve], run: np.ndarray) -> dict[str, float] | None:
+    """Where the minority turns, if the parabola does among the models, and how often redraws bear it out.
 
+    Those left of a dip must fall. Those left of a peak must rise, and those to its right fall.
     The parabola's own slope is no evidence: it also dips through points that stay flat and then rise.
     """
-    if curve.curvature <= 0:
+    if curve.curvature == 0:
         return None
     vertex = -curve.parabola.coefficients[1] / (2 * curve.curvature)
-    if vertex >= curve.x.max() or len(set(run[curve.x < vertex])) < MIN_RUNS_LEFT:
+    if curve.curvature < 0 and curve.x.min() < vertex < curve.x.max():
+        vertex = _corner(curve)
+    left, right = (len(set(run[side])) for side in (curve.x < vertex, curve.x > vertex))
+    if left < MIN_RUNS_BESIDE or right < (1 if curve.curvature > 0 else MIN_RUNS_BESIDE):
         return None
-    falling = np.mean([other.slope_left_of(vertex) < 0 for other in redrawn])
-    return {"majority_accuracy": float(from_probit(vertex)), "confidence": float(falling)}
+    before = np.array([other.slope_between(-np.inf, vertex) for other in redrawn])
+    turns = before < 0
+    if curve.curvature < 0:
+        turns = (before > 0) & (np.array([other.slope_between(vertex, np.inf) for other in redrawn]) < 0)
+    return {"majority_accuracy": float(from_probit(vertex)), "confidence": float(turns.mean())}
+
+
+def _corner(curve: Curve) -> float:
+    """Where two joined lines fit best. A parabola would misplace a peak that has one long flank."""
+
+    def misfit(corner: float) -> float:
+        columns = np.column_stack([np.ones(len(curve.x)), curve.x, np.abs(curve.x - corner)])
+        return float(np.sum((columns @ np.linalg.lstsq(columns, curve.y)[0] - curve.y) ** 2))
+
+    return float(min(np.quantile(curve.x, np.linspace(0.05, 0.95, 91)), key=misfit))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from moonshape.analysis.accuracy import varied_keys
 from moonshape.analysis.curve import Curve
+from moonshape.analysis.levels import level_names
 
 MAX_LEVELS = 12  # a number with more values is cut into quartiles; a text with more is a name, not a setting
 
@@ -22,11 +23,9 @@ class Key:
     @classmethod
     def of(cls, table: pd.DataFrame, name: str) -> Self:
         values = table[name]
-        if pd.api.types.is_numeric_dtype(values) and values.nunique() > MAX_LEVELS:
-            quartile = np.ceil(4 * values.rank(pct=True))
-            spans = values.groupby(quartile).agg(lambda part: f"{part.min():.3g} to {part.max():.3g}")
-            values = quartile.map(spans)
-        level = values.map(str, na_action="ignore")
+        level = level_names(values, MAX_LEVELS if pd.api.types.is_numeric_dtype(values) else None).astype(
+            object
+        )
         runs = table["run"].groupby(level).nunique()
         levels = runs.index[runs > 1]  # a single run cannot tell its setting from its luck
         return cls(name, levels, levels.get_indexer(level), level.groupby(table["run"]).nunique().max() > 1)

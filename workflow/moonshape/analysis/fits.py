@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtr, ndtri
 
+TAIL = 0.025  # beyond each end of a 95% interval
 ASSUMED_SIZE = 1000  # rows to clip by, where the size of the test set is not known
 
 
@@ -19,12 +20,23 @@ def from_probit(value: ArrayLike) -> np.ndarray:
     return ndtr(np.asarray(value, float))
 
 
-def clopper_pearson(accuracy: ArrayLike, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """The exact 95% interval of an accuracy on `size` rows."""
+def clopper_pearson(
+    accuracy: ArrayLike, size: ArrayLike, comparisons: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exact 95% interval of an accuracy on `size` rows. Those of all `comparisons` hold at once."""
+    size, tail = np.asarray(size, float), TAIL / comparisons
     hits = np.clip(np.asarray(accuracy, float), 0, 1) * size
-    low = np.where(hits == 0, 0.0, betaincinv(hits, size - hits + 1, 0.025))
-    high = np.where(hits == size, 1.0, betaincinv(hits + 1, size - hits, 0.975))
+    low = np.where(hits == 0, 0.0, betaincinv(hits, size - hits + 1, tail))
+    high = np.where(hits == size, 1.0, betaincinv(hits + 1, size - hits, 1 - tail))
     return low, high
+
+
+def slope(x: np.ndarray, y: np.ndarray) -> float:
+    """The least-squares slope of y on x, or NaN if x does not vary."""
+    if not len(x) or np.ptp(x) == 0:
+        return np.nan
+    centred = x - x.mean()
+    return float(centred @ (y - y[0]) / (centred @ centred))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Every accuracy as a weighted mean over groups of labelled test rows."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -13,6 +14,12 @@ Metric = Literal["accuracy", "balanced_accuracy"]
 
 DOMINANT_LABEL = 0.75  # above this share of a subpopulation, plain accuracy rewards a constant guess
 BLOCK = 2048  # rows in one matrix product
+MIN_ROWS, MIN_UNITS = 20, 10  # a group with fewer rows, or with fewer clusters, is tiny
+
+
+def kish(weights: np.ndarray) -> float:
+    """How many equally weighted rows would be as precise as rows with these weights (Kish 1965)."""
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 @dataclass(frozen=True)
@@ -41,9 +48,22 @@ class Measure:
         return np.concatenate([np.array([], int), *(rows for _, rows in self.groups)])
 
     @property
+    def weights(self) -> np.ndarray:
+        """The weight of each of `rows`. They sum to 1."""
+        return np.concatenate([[], *(np.full(len(rows), share / len(rows)) for share, rows in self.groups)])
+
+    @property
     def effective_size(self) -> float:
-        """How many equally weighted rows would be as precise (Kish)."""
-        return 1 / sum(share**2 / len(rows) for share, rows in self.groups) if self.groups else 0.0
+        return round(kish(self.weights), 6) if self.groups else 0.0
+
+    def is_tiny(self, unit: np.ndarray) -> bool:
+        """Whether the score rests on too few rows or clusters to decide anything. `unit` is from `units`."""
+        return self.effective_size < MIN_ROWS or len(np.unique(unit[self.rows])) < MIN_UNITS
+
+    def within(self, mask: np.ndarray) -> "Measure":
+        """The same measure on the rows in `mask` alone."""
+        kept = ((share, rows[mask[rows]]) for share, rows in self.groups)
+        return Measure.mix((share, Measure.of(rows)) for share, rows in kept if len(rows))
 
     def score(self, correct: np.ndarray) -> np.ndarray:
         """Each model's score, from `correct_rows`."""
@@ -68,6 +88,15 @@ def correct_rows(zoo: Zoo) -> np.ndarray:
     return np.ascontiguousarray((zoo.predicted == zoo.label).T)
 
 
+def units(zoo: Zoo) -> np.ndarray:
+    """Number the independent units: each cluster, and each sample that is in none."""
+    unit = np.arange(len(zoo.label))
+    for names in (zoo.sample, zoo.cluster):
+        if names is not None:
+            unit = pd.factorize(np.where(names == "", unit, -1 - pd.factorize(names)[0]))[0]
+    return unit
+
+
 def labelled_rows(zoo: Zoo, *by: np.ndarray) -> dict[tuple, np.ndarray]:
     """The indices of the labelled rows for each combination of values in `by`, in sorted order."""
     rows = np.flatnonzero(zoo.label >= 0)
@@ -83,57 +112,58 @@ def subpopulation_rows(zoo: Zoo) -> dict[str, np.ndarray]:
 
 
 def choose_metric(zoo: Zoo, asked: Metric | None = None) -> Metric:
-    shares = (np.bincount(zoo.label[rows]).max() / len(rows) for rows in subpopulation_rows(zoo).values())
+    """Balanced accuracy if one label dominates a subpopulation. A tiny one has no say beside larger ones."""
+    groups = list(subpopulation_rows(zoo).values())
+    groups = [rows for rows in groups if len(rows) >= MIN_ROWS] or groups
+    shares = (np.bincount(zoo.label[rows]).max() / len(rows) for rows in groups)
     return asked or ("balanced_accuracy" if max(shares, default=0) > DOMINANT_LABEL else "accuracy")
 
 
 def main_measures(zoo: Zoo, metric: Metric) -> dict[str, Measure]:
     """The majority, minority, ID and OOD accuracy, and each subpopulation's if there are three or more."""
-    each = _subpopulations(zoo, metric)
+    each, unit = _subpopulations(zoo, metric), units(zoo)
+    majority = each.get(zoo.majority, Measure([]))
+    others = [part for name, part in each.items() if name != zoo.majority]
+    # Tiny subpopulations stay out of the means. If all are tiny, their rows stand as one minority.
+    counted = [part for part in others if not part.is_tiny(unit)]
+    if others and not counted:
+        counted = [by_metric(zoo, Measure.mean(others).rows, metric)]
     measures = {
-        "majority_accuracy": each.get(zoo.majority, Measure([])),
-        "minority_accuracy": Measure.mean(part for name, part in each.items() if name != zoo.majority),
-        "id_accuracy": _in_distribution(zoo, metric),
-        "ood_accuracy": Measure.mean(each.values()),
+        "majority_accuracy": majority,
+        "minority_accuracy": Measure.mean(counted),
+        "id_accuracy": in_distribution(zoo, metric),
+        "ood_accuracy": Measure.mean([majority, *counted]),
     }
     return measures | {f"subpopulation:{name}": part for name, part in each.items() if len(each) > 2}
 
 
 def cell_measures(zoo: Zoo) -> dict[str, Measure]:
     cells = _cells(zoo).items()
-    return {f"cell:{zoo.classes[label]}|{attribute}": part for (label, attribute), part in cells}
+    return {_column("cell", zoo.classes[label], attribute): part for (label, attribute), part in cells}
 
 
 def recall_measures(zoo: Zoo) -> dict[str, Measure]:
     groups = labelled_rows(zoo, zoo.subpopulation, zoo.label).items()
-    return {f"recall:{name}|{zoo.classes[label]}": Measure.of(rows) for (name, label), rows in groups}
+    return {_column("recall", name, zoo.classes[label]): Measure.of(rows) for (name, label), rows in groups}
 
 
 def id_weights(zoo: Zoo) -> np.ndarray:
     """A weight for each row that gives the labelled rows the training shares. They sum to 1."""
     weights = np.zeros(len(zoo.label))
-    for share, rows in _in_distribution(zoo, "accuracy").groups:
+    for share, rows in in_distribution(zoo, "accuracy").groups:
         weights[rows] += share / len(rows)
     return weights
 
 
-def _cells(zoo: Zoo) -> dict[tuple, Measure]:
-    groups = {} if zoo.attribute is None else labelled_rows(zoo, zoo.label, zoo.attribute)
-    return {cell: Measure.of(rows) for cell, rows in groups.items()}
-
-
-def _subpopulations(zoo: Zoo, metric: Metric) -> dict[str, Measure]:
-    return {name: _by_metric(zoo, rows, metric) for name, rows in subpopulation_rows(zoo).items()}
-
-
-def _by_metric(zoo: Zoo, rows: np.ndarray, metric: Metric) -> Measure:
+def by_metric(zoo: Zoo, rows: np.ndarray, metric: Metric) -> Measure:
+    """The accuracy on these rows, or the mean of their classes' recalls."""
     if metric == "accuracy":
         return Measure.of(rows)
     label = zoo.label[rows]
     return Measure.mean(Measure.of(rows[label == value]) for value in np.unique(label))
 
 
-def _in_distribution(zoo: Zoo, metric: Metric) -> Measure:
+def in_distribution(zoo: Zoo, metric: Metric) -> Measure:
     """Training shares weight the cells, else the subpopulations; with neither, the rows stand as they are."""
     if zoo.train_label is not None and zoo.train_attribute is not None:
         cells = _cells(zoo)
@@ -150,4 +180,18 @@ def _in_distribution(zoo: Zoo, metric: Metric) -> Measure:
     shares = zip(zoo.train_subpopulation, zoo.train_share, strict=True)
     mixed = Measure.mix((share, each[name]) for name, share in shares if name in each)
     rows = np.flatnonzero(zoo.label >= 0)
-    return mixed if mixed.groups or not len(rows) else _by_metric(zoo, rows, metric)
+    return mixed if mixed.groups or not len(rows) else by_metric(zoo, rows, metric)
+
+
+def _column(kind: str, *names: str) -> str:
+    """A bar or backslash within a name gets a backslash, so that different names give different columns."""
+    return f"{kind}:" + "|".join(re.sub(r"[|\\]", r"\\\g<0>", str(name)) for name in names)
+
+
+def _cells(zoo: Zoo) -> dict[tuple, Measure]:
+    groups = {} if zoo.attribute is None else labelled_rows(zoo, zoo.label, zoo.attribute)
+    return {cell: Measure.of(rows) for cell, rows in groups.items()}
+
+
+def _subpopulations(zoo: Zoo, metric: Metric) -> dict[str, Measure]:
+    return {name: by_metric(zoo, rows, metric) for name, rows in subpopulation_rows(zoo).items()}

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.measures import Measure
+from moonshape.analysis.measures import Measure, units
 from moonshape.formats.predictions import Zoo
 
+SEED = 0
 DRAWS = 1000
 DRAWS_AT_ONCE = 100
 
@@ -20,14 +22,6 @@ class Points:
     majority: np.ndarray
     minority: np.ndarray
     model: np.ndarray  # each point's row in the accuracy table
-
-
-def units(zoo: Zoo) -> np.ndarray:
-    """Number the independent units: each cluster, and each row that is in none."""
-    alone = np.arange(len(zoo.label))
-    if zoo.cluster is None:
-        return alone
-    return pd.factorize(np.where(zoo.cluster == "", alone, -1 - pd.factorize(zoo.cluster)[0]))[0]
 
 
 def row_counts(zoo: Zoo, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -59,7 +53,15 @@ def redraw_accuracies(accuracies: np.ndarray, size: int | None, rng: np.random.G
     return np.array(redrawn)
 
 
-def redraw_runs(run: pd.Series, scores: np.ndarray, rng: np.random.Generator) -> list[Points]:
+def independent_runs(run: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Number each model's run. Runs whose models have the same `outputs` (models x anything) are one."""
+    output = pd.Series(
+        pd.factorize(np.array([blake2b(row.tobytes()).digest() for row in outputs], object))[0]
+    )
+    return pd.factorize(pd.Series(run).map(output.groupby(run).agg(frozenset)))[0]
+
+
+def redraw_runs(run: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> list[Points]:
     """For each redrawn test set in `scores`, as many runs as there are, drawn with replacement."""
     index, names = pd.factorize(run)
     draws = []

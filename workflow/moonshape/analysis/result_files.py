@@ -8,6 +8,7 @@ from moonshape.analysis.agreement import write_agreement
 from moonshape.analysis.analyse import analyse_accuracies, analyse_zoo
 from moonshape.analysis.stored_tables import read_parquet, write_both
 from moonshape.base.files import write_json
+from moonshape.base.sheets import write_csv
 from moonshape.config.analysis_keys import Analysis
 from moonshape.formats.predictions import Zoo
 
@@ -39,4 +40,10 @@ def write_analysis(
         results = analyse_zoo(zoo, name, settings)
         write_agreement(folder / "agreement.npz", zoo)
     write_both(folder / "accuracy", results.accuracy)
+    write_both(folder / "groups", results.groups)
+    for file, table in {"rows.csv": results.rows, "target.csv": results.target}.items():
+        if table is None:
+            (folder / file).unlink(missing_ok=True)
+        else:
+            write_csv(folder / file, table)
     write_json(folder / "summary.json", results.summary)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import varied_keys
-from moonshape.analysis.agreement import read_agreement
-from moonshape.analysis.stored_tables import read_accuracy
+from moonshape.analysis.accuracy import baseline, varied_keys
+from moonshape.analysis.agreement import evenly_spaced, read_agreement
+from moonshape.analysis.row_tables import row_table, target_table
+from moonshape.analysis.stored_tables import read_accuracy, read_parquet
 from moonshape.base.errors import InputError
 from moonshape.base.files import read_json
 from moonshape.formats.predictions import Zoo
@@ -26,6 +28,30 @@ class Results:
     folder: Path | None = None  # None for a diagnosis of arrays
     get_zoo: Callable[[], Zoo] | None = field(default=None, repr=False)
     get_agreement: Callable[[], dict[str, np.ndarray]] | None = field(default=None, repr=False)
+    groups: pd.DataFrame | None = field(default=None, repr=False)  # groups.csv; None if stored without it
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """A mask of the models that the summary's trend and curve describe. The others are remedies."""
+        return baseline(self.accuracy) if "n_baseline" in self.summary else np.ones(len(self.accuracy), bool)
+
+    @cached_property
+    def shipped(self) -> str | None:
+        """The recommended model or, where none can be recommended, the ID pick."""
+        pick = self.summary.get("recommended") or self.summary.get("id_pick")
+        return pick["model"] if pick else None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame | None:
+        """rows.csv. None for a study without predictions or without a chosen model."""
+        return row_table(self.zoo, self.shipped, self.summary["names"]) if self.shipped and self.zoo else None
+
+    @cached_property
+    def target(self) -> pd.DataFrame | None:
+        """target.csv. None for a study without unlabelled rows or without a chosen model."""
+        if self.shipped and self.summary["n_target"] and self.zoo:
+            return target_table(self.zoo, self.shipped)
+        return None
 
     @cached_property
     def keys(self) -> list[str]:
@@ -42,6 +68,12 @@ class Results:
         """A matrix for each subpopulation, read on first use. None for a study of accuracies alone."""
         return self.get_agreement() if self.get_agreement else None
 
+    @cached_property
+    def agreement_models(self) -> np.ndarray:
+        """The rows of `accuracy` that the agreement matrices hold: all, unless they would be too large."""
+        held = max(map(len, (self.agreement or {}).values()), default=0)
+        return evenly_spaced(len(self.accuracy), held)
+
 
 def load_study(folder: str | Path) -> Results:
     """Open `results/<study>/`."""
@@ -50,6 +82,8 @@ def load_study(folder: str | Path) -> Results:
         raise InputError(f"{folder} has no summary.json: give the folder results/<study> of a built study.")
     summary = read_json(folder / "summary.json")
     predicted = summary["source"] == "predictions"
+    if predicted and (folder / "predictions.npz").exists() and not is_zipfile(folder / "predictions.npz"):
+        Zoo.load(folder / "predictions.npz")  # it was cut off: this raises the error that says so
     return Results(
         summary["study"],
         summary["title"],
@@ -58,4 +92,5 @@ def load_study(folder: str | Path) -> Results:
         folder,
         (lambda: Zoo.load(folder / "predictions.npz")) if predicted else None,
         (lambda: read_agreement(folder / "agreement.npz")) if predicted else None,
+        read_parquet(folder / "groups.parquet") if "finding" in summary else None,
     )

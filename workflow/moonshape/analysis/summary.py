@@ -1,144 +1,176 @@
-"""`summary.json`: the fits, the verdict and the model choice."""
+"""`summary.json`: the answers, the curve, and how the study was made."""
 
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import SIDES
-from moonshape.analysis.agreement import cross_run_pairs
-from moonshape.analysis.choice import choice_on_halves, choice_on_table, pareto_front
-from moonshape.analysis.curve import Curve, Sizes, shape
-from moonshape.analysis.effects import key_effects
-from moonshape.analysis.fits import polynomial_fit, probit
-from moonshape.analysis.measures import (
-    Measure,
-    choose_metric,
-    correct_rows,
-    id_weights,
-    main_measures,
-    subpopulation_rows,
-)
-from moonshape.analysis.resampling import (
-    Points,
-    redraw_accuracies,
-    redraw_rows,
-    redraw_runs,
-    same_runs,
-    units,
-)
-from moonshape.analysis.verdict import meaning, obstacle, verdict
+from moonshape.analysis.accuracy import SIDES, baseline
+from moonshape.analysis.agreement import mean_agreement
+from moonshape.analysis.cause import cause
+from moonshape.analysis.choice import choices, pareto_front
+from moonshape.analysis.finding import finding
+from moonshape.analysis.groups import groupings
+from moonshape.analysis.measures import Measure, by_metric, id_weights, subpopulation_rows
+from moonshape.analysis.picks import Chooser, Pick, Rows
+from moonshape.analysis.resampling import SEED, independent_runs, redraw_accuracies, redraw_rows
+from moonshape.analysis.shape import shape
+from moonshape.analysis.without_rows import answers_from_table
 from moonshape.config.analysis_keys import Analysis
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
-SEED = 0
-
 
 def summarise_zoo(
-    name: str, zoo: Zoo, table: pd.DataFrame, agreement: dict[str, np.ndarray], settings: Analysis
-) -> dict[str, Any]:
-    row_rng, run_rng, choice_rng = np.random.default_rng(SEED).spawn(3)
-    metric = choose_metric(zoo, settings.metric)
-    measures, correct = main_measures(zoo, metric), correct_rows(zoo)
-    sides = [measures[side] for side in SIDES]
-    scores = redraw_rows(zoo, correct, sides, row_rng)
-    test = {
-        MAJORITY: _test_size(zoo, sides[0], scores[0]),
-        MINORITY: _test_size(zoo, sides[1], scores[1]),
+    name: str, test: Rows, table: pd.DataFrame, settings: Analysis
+) -> tuple[dict[str, Any], dict[str, Pick]]:
+    """The summary of a study with predictions, and its models of note: `id_pick` and `recommended`."""
+    zoo, plain = test.zoo, baseline(table)
+    row_rng, run_rng = np.random.default_rng(SEED).spawn(2)
+    run = independent_runs(zoo.run, zoo.predicted)
+    scores = redraw_rows(zoo, test.correct[:, plain], test.sides, row_rng)
+    sizes = {
+        side: _test_size(test, test.sides[at], scores[at]) for at, side in enumerate((MAJORITY, MINORITY))
     }
-    pairs = cross_run_pairs(zoo.run)
-    means = {key: float(matrix[pairs].mean(dtype=float)) for key, matrix in agreement.items() if pairs.any()}
-    return _summary(name, table, scores, test, settings, run_rng) | {
+    divisions = groupings(zoo, test.names)
+    summary = _common(name, table, run, test.names, settings)
+
+    picks, chooser = {}, Chooser(test)
+    if chooser.is_possible:
+        picks["id_pick"] = usual = chooser.best(chooser.id_scores, plain)
+        chosen, recommended = choices(chooser, usual, table)
+        summary |= finding(chooser, usual, divisions, settings.gap_threshold) | chosen
+        summary["chosen_on"] = chooser.kind
+        if recommended:
+            picks["recommended"] = Pick(recommended.model, recommended.rows & usual.rows, recommended.redrawn)
+            summary["cause"] = cause(chooser, usual, table)
+
+    summary |= shape(table[plain], run[plain], scores, sizes, settings, run_rng)
+    return summary | {
         "source": "predictions",
-        "metric": metric,
+        "metric": test.metric,
+        "chance": _chance(table[plain], settings.chance or 1 / len(zoo.classes)),
+        "classes": zoo.classes.tolist(),
         "subpopulations": {key: len(rows) for key, rows in subpopulation_rows(zoo).items()},
+        "tiny_groups": [
+            {"attribute": division.name, "group": group, "rows": len(rows)}
+            for division in divisions
+            for group, rows in division.rows.items()
+            if by_metric(zoo, rows, test.metric).is_tiny(test.unit)
+        ],
         "majority": zoo.majority,
         "runs_known": zoo.runs_known,
         "hard_labels": zoo.hard,
         "diverged": zoo.diverged.tolist(),
         "partial": zoo.unfinished > 0,
         "n_unfinished": zoo.unfinished,
-        "agreement": {"pairs": int(pairs.sum()), "mean": means or None},
-        "constant_guess": _constant_guess(zoo, sides),
-        "choice": choice_on_halves(zoo, correct, measures, choice_rng),
-    }
+        "n_validation": 0 if zoo.validation is None else int(np.sum(zoo.validation.label >= 0)),
+        "n_target": int(np.sum(zoo.label < 0)),
+        "test_rows": _digest(zoo),
+        "caveats": [str(caveat) for caveat in getattr(zoo, "caveats", [])],
+        "agreement": mean_agreement(zoo),
+        "constant_guess": _constant_guess(zoo, test.sides),
+    }, picks
 
 
 def summarise_accuracies(
     name: str, table: pd.DataFrame, test_size: int | None, runs_known: bool, settings: Analysis
 ) -> dict[str, Any]:
+    """The summary of a study that has only an accuracy table."""
     row_rng, run_rng = np.random.default_rng(SEED).spawn(2)
-    scores = redraw_accuracies(table[SIDES].to_numpy(float).T, test_size, row_rng)
-    test = {side: dict.fromkeys(["rows", "units", "effective"], test_size) for side in (MAJORITY, MINORITY)}
-    return _summary(name, table, scores, test, settings, run_rng) | {
+    accuracies, plain = table[SIDES].to_numpy(float), baseline(table)
+    run = independent_runs(table["run"].to_numpy(), accuracies)
+    scores = redraw_accuracies(accuracies[plain].T, test_size, row_rng)
+    sizes = {side: dict.fromkeys(["rows", "units", "effective"], test_size) for side in (MAJORITY, MINORITY)}
+    names: dict[str, str] = {side: side for side in sizes} | dict((settings.names or {}).items())
+    summary = _common(name, table, run, names, settings)
+    if len(table):
+        summary |= answers_from_table(table, test_size, names, settings.gap_threshold)
+        summary["chosen_on"] = "same figures"
+    summary |= shape(table[plain], run[plain], scores, sizes, settings, run_rng)
+    return summary | {
         "source": "accuracies",
         "metric": settings.metric or "accuracy",
-        "subpopulations": dict.fromkeys(test, test_size),
+        "chance": _chance(table[plain], settings.chance) if settings.chance else None,
+        "classes": None,
+        "subpopulations": dict.fromkeys(sizes, test_size),
+        "tiny_groups": [],
         "majority": MAJORITY,
         "runs_known": runs_known,
         "hard_labels": None,
         "diverged": [],
         "partial": False,
         "n_unfinished": 0,
+        "n_validation": 0,
+        "n_target": 0,
+        "test_rows": None,
+        "caveats": [],
         "agreement": None,
         "constant_guess": None,
-        "choice": choice_on_table(table),
     }
 
 
-def _summary(
-    name: str,
-    table: pd.DataFrame,
-    scores: np.ndarray,
-    test: dict[str, dict[str, Any]],
-    settings: Analysis,
-    rng: np.random.Generator,
+def _common(
+    name: str, table: pd.DataFrame, run: np.ndarray, names: dict[str, str], settings: Analysis
 ) -> dict[str, Any]:
-    """What follows from the two accuracies, and from `scores`: the same on redrawn test sets."""
-    majority, minority = table[SIDES].to_numpy(float).T
-    points, runs = Points(majority, minority, np.arange(len(table))), int(table["run"].nunique())
-    sizes = test[MAJORITY]["rows"], test[MINORITY]["rows"]
-    curve, threshold = Curve.through(points, sizes), settings.bend_threshold
-    reason = obstacle(points, runs, test)
-    redrawn = [] if reason else _curves(redraw_runs(table["run"], scores, rng), sizes)
-    retested = [] if reason else _curves(same_runs(scores), sizes)
-    found = shape(curve, redrawn, retested, table["run"].to_numpy())
-    if curve and found["bend"]["low"] is not None:
-        decision, effects = verdict(found["bend"], threshold), key_effects(table, curve, redrawn, threshold)
-    else:
-        reason = reason or "The models lie too close to 0% or 100% on the majority to fit a curve."
-        decision, effects = {"verdict": "inconclusive", "reason": reason}, []
-    line = _line(probit(majority, sizes[0]), probit(minority, sizes[1]))
+    """What every study has, and the answers of one that allows no choice."""
+    plain = baseline(table)
     return {
         "study": name,
         "title": settings.title or name,
-        **decision,
-        "meaning": meaning(decision["verdict"], found["curvature"]["estimate"], line),
+        "names": names,
+        "finding": "unclear",
+        **dict.fromkeys(["gap", "cause", "recommended", "id_pick", "choice", "chosen_on"]),
+        "gap_threshold": settings.gap_threshold,
+        "n_comparisons": 0,
+        "differences": [],
+        "remedies": [],
         "n_models": len(table),
-        "n_runs": runs,
-        "linear": _line(majority, minority),
-        "probit": line,
-        **found,
-        "bend_threshold": threshold,
-        "test_size": test,
-        "key_effects": effects,
+        "n_runs": len(set(run)),
+        "n_repeated_runs": int(table["run"].nunique()) - len(set(run)),
+        "n_baseline": int(plain.sum()),
+        "model_kind": _model_kind(table),
+        "samplers": _samplers(table),
         "pareto_front": pareto_front(table),
     }
 
 
-def _curves(draws: list[Points], sizes: Sizes) -> list[Curve]:
-    return [curve for draw in draws if (curve := Curve.through(draw, sizes))]
+def _model_kind(table: pd.DataFrame) -> str | None:
+    """`heads`, `fine-tuned`, `from scratch` or `mixed`. None where the grid does not say."""
+    frozen, pretrained = (table.get(key, pd.Series(np.nan, table.index)) for key in ("frozen", "pretrained"))
+    kinds = np.select(
+        [frozen.eq(True), pretrained.eq(False), pretrained.eq(True) | frozen.eq(False)],
+        ["heads", "from scratch", "fine-tuned"],
+        "",
+    )
+    return "mixed" if len(set(kinds)) > 1 else next(iter(kinds.tolist()), "") or None
 
 
-def _line(x: np.ndarray, y: np.ndarray) -> dict[str, float | None]:
-    fit = polynomial_fit(x, y)
-    intercept, slope = fit.coefficients.tolist() if fit else (None, None)
-    return {"r2": fit.r2 if fit else None, "slope": slope, "intercept": intercept}
+def _samplers(table: pd.DataFrame) -> dict[str, list[str]] | None:
+    """The algorithms under each sampler, where samplers differ."""
+    if not {"sampler", "algorithm"} <= set(table) or table["sampler"].nunique() < 2:
+        return None
+    return {str(name): sorted(set(map(str, each))) for name, each in table.groupby("sampler")["algorithm"]}
 
 
-def _test_size(zoo: Zoo, side: Measure, redrawn: np.ndarray) -> dict[str, Any]:
+def _chance(table: pd.DataFrame, level: float) -> dict[str, Any]:
+    """The score of a random guess, and how many models beat it on the majority but not on the minority."""
+    majority, minority = (table[side] for side in SIDES)
+    return {"level": level, "n_models": int(((minority <= level) & (majority > level)).sum())}
+
+
+def _digest(zoo: Zoo) -> str | None:
+    """Equal for two studies that have the same labelled rows, in any order."""
+    if zoo.sample is None:
+        return None
+    labelled = zoo.label >= 0
+    rows = sorted(zip(zoo.sample[labelled].tolist(), zoo.classes[zoo.label[labelled]].tolist(), strict=True))
+    return blake2b(repr(rows).encode(), digest_size=16).hexdigest()
+
+
+def _test_size(test: Rows, side: Measure, redrawn: np.ndarray) -> dict[str, Any]:
     """A side's rows, its independent units, and the number of independent rows that is as precise."""
-    rows, independent, effective = len(side.rows), len(np.unique(units(zoo)[side.rows])), side.effective_size
+    rows, independent, effective = len(side.rows), len(np.unique(test.unit[side.rows])), side.effective_size
     if independent < rows:  # match the binomial variance to that between redraws of the clusters
         mean, variance = redrawn.mean(axis=0), redrawn.var(axis=0).sum()
         matched = (

@@ -5,31 +5,41 @@ from typing import Any
 import numpy as np
 
 from moonshape.analysis.fits import clopper_pearson
+from moonshape.analysis.measures import MIN_ROWS, MIN_UNITS
 from moonshape.analysis.resampling import Points
 
 MIN_RUNS = 8
-MIN_UNITS = 10  # independent test rows, or clusters of them, on each side
 MIN_SPAN = 0.05  # of majority accuracy, between the 5th and the 95th percentile of the models
 MIN_VALUES = 5  # of majority accuracy: a parabola has three parameters
 WEAK_R2 = 0.3  # below this, a line is no guide to the minority
 
 
-def obstacle(points: Points, runs: int, test: dict[str, dict[str, Any]]) -> str | None:
-    """Why these points cannot show a shape, if they cannot."""
+def too_few_rows(test: dict[str, dict[str, Any]]) -> str | None:
+    """Why the test rows cannot carry a fit, if they cannot."""
     for side, size in test.items():
         if size["rows"] == 0:
             return f"No labelled test row belongs to the {side}."
-    if runs < MIN_RUNS:
-        return f"Too few runs: {runs}, where a verdict needs {MIN_RUNS}. Add learning rates or architectures."
     for side, size in test.items():
-        if size["units"] is not None and size["units"] < MIN_UNITS:
-            what = "rows" if size["units"] == size["rows"] else "clusters"
-            return f"Too few test {what} in the {side}: {size['units']}, where a verdict needs {MIN_UNITS}."
-        if size["effective"] is not None and size["effective"] < MIN_UNITS:
+        if size["rows"] is None:
+            continue
+        if size["rows"] < MIN_ROWS:
+            return f"Too few test rows in the {side}: {size['rows']}, where a fit needs {MIN_ROWS}."
+        if size["units"] < MIN_UNITS:
+            return f"Too few test clusters in the {side}: {size['units']}, where a fit needs {MIN_UNITS}."
+        if size["effective"] < MIN_UNITS:
             return (
                 f"Too few test rows of a rare class, or too few clusters, in the {side}: its score is as "
-                f"precise as {size['effective']:.1f} independent rows, where a verdict needs {MIN_UNITS}."
+                f"precise as {size['effective']:.1f} independent rows, where a fit needs {MIN_UNITS}."
             )
+    return None
+
+
+def obstacle(points: Points, runs: int, distinct_runs: int, test: dict[str, dict[str, Any]]) -> str | None:
+    """Why these points cannot show a shape, if they cannot."""
+    if reason := too_few_rows(test):
+        return reason
+    if runs < MIN_RUNS:
+        return f"Too few runs: {runs}, where a verdict needs {MIN_RUNS}. Add learning rates or architectures."
     low, middle, high = np.percentile(points.majority, [5, 50, 95])
     size = test["majority"]["effective"]
     needed = max(MIN_SPAN, float(np.ptp(clopper_pearson(middle, size))) if size else 0)
@@ -41,6 +51,8 @@ def obstacle(points: Points, runs: int, test: dict[str, dict[str, Any]]) -> str 
         )
     if (values := len(np.unique(points.majority))) < MIN_VALUES:
         return f"Majority accuracy takes only {values} values, where a verdict needs {MIN_VALUES}."
+    if distinct_runs < MIN_RUNS:
+        return f"Too few runs that differ: {distinct_runs}, where a verdict needs {MIN_RUNS}."
     return None
 
 
@@ -59,10 +71,14 @@ def verdict(bend: dict[str, Any], threshold: float) -> dict[str, str]:
     return {"verdict": word, "reason": reason + relation.format(threshold)}
 
 
-def meaning(word: str, curvature: float, line: dict[str, Any]) -> str:
+def meaning(word: str, curvature: float, line: dict[str, Any], trend: str) -> str:
     """The verdict in plain words. `line` is the fit on probit axes."""
     if word == "inconclusive":
         return "These models and test rows do not show whether the minority follows the majority on one line."
+    if word == "curved" and trend == "falls":
+        return (
+            "The minority does not follow the majority on one line, and among the stronger models it falls."
+        )
     if word == "curved":
         return (
             "The minority does not follow the majority on one line: a gain on the majority does more for it "

@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.measures import id_weights
-from moonshape.analysis.resampling import units
+from moonshape.analysis.measures import id_weights, units
 from moonshape.formats.predictions import Zoo
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
+from moonshape.analysis.measures import kish
 from moonshape.estimate.components import features
 from moonshape.estimate.coverage import uncovered_share
 from moonshape.estimate.evidence import Estimate, Evidence, Unavailable
@@ -22,7 +23,7 @@ def moonshape(evidence: Evidence) -> Estimate:
     cells = fit_cells(described, evidence.label, evidence.subpopulation)
     doubt = _mixture_doubt(evidence, cells)
     value, variance = np.array([_score(row, evidence, cells, doubt) for row in evidence.predicted]).T
-    units = _effective_size(np.bincount(evidence.unit, cells.importance))
+    units = kish(np.bincount(evidence.unit, cells.importance))
     margin = stdtrit(max(units - 1, 1), 0.975) * np.sqrt(variance)
 
     notes = []
@@ -48,7 +49,7 @@ def _score(predicted: np.ndarray, evidence: Evidence, cells: Cells, doubt: float
 
     residual = cells.importance * ((predicted[evidence.labelled] == evidence.label) - labelled)
     unseen = UNSEEN_ERRORS_IF_LATENT if cells.latent else UNSEEN_ERRORS
-    fit = residual @ residual + unseen / _effective_size(cells.importance) ** 2
+    fit = residual @ residual + unseen / kish(cells.importance) ** 2
     luck = target @ (1 - target) / len(target) ** 2
     by_unit = np.bincount(evidence.unit, residual)
     clustering = max(1 + (by_unit @ by_unit - residual @ residual) / fit, 1)
@@ -61,10 +62,5 @@ def _mixture_doubt(evidence: Evidence, cells: Cells) -> float:
     """The variance of the estimated mixture, as a share of that of one row's subpopulation."""
     member = cells.probability[..., evidence.target].sum(axis=1)
     explained = member.var(axis=1).sum() / max(1 - cells.mixture @ cells.mixture, 1e-9)
-    noise = (1 - explained) * (1 / evidence.target_size + 1 / _effective_size(cells.importance))
+    noise = (1 - explained) * (1 / evidence.target_size + 1 / kish(cells.importance))
     return min(noise / max(explained, 1e-9), 1 / 3)  # at most that of a mixture drawn at random
-
-
-def _effective_size(weights: np.ndarray) -> float:
-    """How many equally weighted rows would be as precise (Kish)."""
-    return float(weights.sum() ** 2 / (weights @ weights))

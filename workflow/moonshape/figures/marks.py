@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from moonshape.analysis.accuracy import SIDES
+from moonshape.analysis.levels import level_names
 from moonshape.analysis.results import Results
 from moonshape.figures.sheet import BLUE, COLOURS, GREY, PALE, Unsupported
 from moonshape.figures.wording import shortened
@@ -85,19 +86,8 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def groups(values: pd.Series) -> dict[str, np.ndarray]:
     """A mask for each value. Too many numbers are grouped into ranges, and rare names into one group."""
-    known = values.dropna()
-    if known.nunique() < MAX_GROUPS + (not values.hasnans):
-        names = _names(sorted(known.unique()), digits=6)
-        masks = {name: values == value for value, name in names.items()}
-    elif pd.api.types.is_numeric_dtype(values):
-        ranges = [(part[0], part[-1]) for part in np.array_split(np.unique(known), 5)]
-        names = _names([low for low, _ in ranges] + [high for _, high in ranges], digits=2)
-        masks = {f"{names[low]} to {names[high]}": values.between(low, high) for low, high in ranges}
-    else:
-        common = sorted(known.value_counts().index[: MAX_GROUPS - 2])
-        masks = {name: values == name for name in common} | {
-            "(others)": values.notna() & ~values.isin(common)
-        }
+    level = level_names(values, MAX_GROUPS - values.hasnans)
+    masks = {name: level == name for name in level.cat.categories}
     if values.hasnans:
         masks["(none)"] = values.isna()
     return {name: mask.to_numpy() for name, mask in masks.items()}
@@ -113,9 +103,3 @@ def _name(value: Any, digits: int) -> str:
     if not isinstance(value, float):
         return str(value)
     return f"{value:.0f}" if value.is_integer() and abs(value) < 2**53 else f"{value:.{digits}g}"
-
-
-def _names(values: list[Any], digits: int) -> dict[Any, str]:
-    """Numbers get more than `digits` digits only where those would not tell them apart."""
-    names = {value: _name(value, digits) for value in values}
-    return names if len(set(names.values())) == len(names) or digits >= 17 else _names(values, digits + 1)

@@ -26,7 +26,7 @@ def matrices(study: Results) -> tuple[np.ndarray, np.ndarray]:
 def drawn_pairs(study: Results) -> np.ndarray:
     """Majority and minority agreement, 2 x pairs, of a fixed random draw of pairs from different runs."""
     both = matrices(study)
-    pairs = np.flatnonzero(cross_run_pairs(study.accuracy["run"]))
+    pairs = np.flatnonzero(cross_run_pairs(study.accuracy["run"].iloc[study.agreement_models]))
     drawn = np.random.default_rng(0).choice(pairs, min(PAIRS, len(pairs)), replace=False)
     return np.array([matrix.flat[drawn] for matrix in both], float)
 
@@ -62,7 +62,7 @@ def over_accuracy(sheet: Sheet, study: Results, title: str, pairs: np.ndarray, l
 
 
 def heat_maps(sheet: Sheet, study: Results, title: str) -> None:
-    order = np.argsort(scored_sides(study)[0], kind="stable")
+    order = np.argsort(scored_sides(study)[0, study.agreement_models], kind="stable")
     shown = order[np.linspace(0, len(order) - 1, min(len(order), MAX_PIXELS)).round().astype(int)]
     blocks = [matrix[np.ix_(shown, shown)] for matrix in matrices(study)]
     lowest = min(0.9, *(block.min() for block in blocks))
