@@ -84,12 +84,12 @@ def odd(zoo):
 
 def test_the_moon_shows_each_model_and_the_fits(zoo, study):
     figure = plots.moon(study)
-    models, straight, curve, *_, guess = drawn(figure.axes[0])
+    models, straight, curve, *_, guess, _, _ = drawn(figure.axes[0])
     x, y = accuracies(zoo).T
     assert models == pytest.approx(accuracies(zoo))
-    assert straight[:, 1] == pytest.approx(np.polyval(np.polyfit(x, y, 1), straight[:, 0]))
-    parabola = np.polyfit(*norm.ppf(np.clip([x, y], 1 / 400, 399 / 400)), 2)
-    assert curve[:, 1] == pytest.approx(norm.cdf(np.polyval(parabola, norm.ppf(curve[:, 0]))))
+    for degree, (along, height) in enumerate([straight.T, curve.T], 1):
+        fit = np.polyfit(*norm.ppf(np.clip([x, y], 1 / 400, 399 / 400)), degree)
+        assert height == pytest.approx(norm.cdf(np.polyval(fit, norm.ppf(along))))
     assert guess.tolist() == [[0.5, 0.5]]
     assert any(f"R² {np.corrcoef(x, y)[0, 1] ** 2:.3f}" in text for text in texts(figure))
     assert not any("PARTIAL" in text for text in texts(figure))

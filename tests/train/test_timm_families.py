@@ -12,33 +12,36 @@ from moonshape.formats.old_heads import had_broken_head
 from moonshape.train.network import Backbone, build_network, check_network, head_parameters, save_weights
 from moonshape.train.timm_networks import native_size
 
-SMALLEST = """
-beit_base_patch16_224 cait_xxs24_224 coat_tiny convit_tiny convmixer_768_32 cpubone_nano crossvit_tiny_240
-cs3darknet_focus_s csatv2 cspnext_tiny davit_tiny deepseek_vit_412m deit_tiny_patch16_224 densenet121
-dla46x_c dpn48b edgenext_xx_small efficientformer_l1 efficientformerv2_s0 efficientvim_m1 efficientvit_b0
-efficientvit_m0 emo_1m ese_vovnet19b_slim_dw fasternet_t0 fastvit_t8 focalnet_tiny_srf gcvit_xxtiny
-gemma4_vit_167m ghostnet_050 gmlp_ti16_224 halonet_h1 hardcorenas_b hgnetv2_b0 hiera_tiny_224
-hrnet_w18_small iformer_t inception_next_atto inception_resnet_v2 inception_v3 inception_v4 lcnet_035
-lcnetv2_small legacy_seresnet18 legacy_xception levit_128s lowformer_b0 mobilenetv5_base mobilevit_xxs
-mvitv2_tiny naflexvit_base_patch16_parfac_gap nasnetalarge nest_tiny nextvit_small pit_ti_224 pnasnet5large
-poolformerv2_s12 pvt_v2_b0 qwen3_vit_88m rdnet_tiny regnetx_002 repghostnet_050 repvit_m1 res2next50
-resnest14d resnetv2_18 rexnet_100 sam2_hiera_tiny samvit_base_patch16_224 selecsls42 sequencer2d_s shvit_s1
-skresnet18 starnet_s050 swiftformer_xs swin_tiny_patch4_window7_224 swinv2_cr_tiny_224
-swinv2_tiny_window8_256 test_byobnet test_coatnet test_convnext test_efficientnet test_mambaout test_nfnet
-test_resnet test_vit test_vit_relpos tiny_vit_5m_224 tinynext_t tnt_s_legacy_patch16_224 tresnet_m
-twins_svt_small vgg11 visformer_tiny vit_tiny_patch16_dinov3_qkvb vit_tiny_r_s16_p8_224 vitamin_small_224
-volo_d1_224 xception41p xcit_nano_12_p8_224
+# The smallest member of each family.
+SMALL = """
+cait_xxs24_224 coat_tiny convit_tiny cpubone_nano crossvit_tiny_240 cs3darknet_focus_s csatv2 cspnext_tiny
+deit_tiny_patch16_224 densenet121 dla46x_c dpn48b edgenext_xx_small efficientformer_l1 efficientformerv2_s0
+efficientvim_m1 efficientvit_b0 efficientvit_m0 emo_1m ese_vovnet19b_slim_dw fasternet_t0 fastvit_t8
+gcvit_xxtiny ghostnet_050 gmlp_ti16_224 halonet_h1 hardcorenas_b hgnetv2_b0 hrnet_w18_small iformer_t
+inception_next_atto lcnet_035 lcnetv2_small legacy_seresnet18 levit_128s lowformer_b0 mobilevit_xxs
+nest_tiny pit_ti_224 poolformerv2_s12 pvt_v2_b0 regnetx_002 repghostnet_050 repvit_m1 resnest14d resnetv2_18
+rexnet_100 shvit_s1 skresnet18 starnet_s050 swiftformer_xs test_byobnet test_coatnet test_convnext
+test_efficientnet test_mambaout test_nfnet test_resnet test_vit test_vit_relpos tiny_vit_5m_224 tinynext_t
+visformer_tiny vit_tiny_patch16_dinov3_qkvb vit_tiny_r_s16_p8_224 xcit_nano_12_p8_224
 """
-OTHER_HEADS = ["caformer_s18", "deit_tiny_distilled_patch16_224", "levit_384_s8", "convformer_s18"]
-MAX_REAL_PARAMETERS = 20e6  # larger networks run on the meta device, which has shapes and no values
+# Those of over 20 million parameters run on the meta device, which has shapes and no values.
+LARGE = """
+beit_base_patch16_224 convmixer_768_32 davit_tiny deepseek_vit_412m focalnet_tiny_srf gemma4_vit_167m
+hiera_tiny_224 inception_resnet_v2 inception_v3 inception_v4 legacy_xception mobilenetv5_base mvitv2_tiny
+naflexvit_base_patch16_parfac_gap nasnetalarge nextvit_small pnasnet5large qwen3_vit_88m rdnet_tiny
+res2next50 sam2_hiera_tiny samvit_base_patch16_224 selecsls42 sequencer2d_s swin_tiny_patch4_window7_224
+swinv2_cr_tiny_224 swinv2_tiny_window8_256 tnt_s_legacy_patch16_224 tresnet_m twins_svt_small vgg11
+vitamin_small_224 volo_d1_224 xception41p
+"""
+OTHER_HEADS = ["caformer_s18", "convformer_s18", "deit_tiny_distilled_patch16_224", "levit_384_s8"]
 # At 64 px their last stage sees one position, so that its attention has nothing to learn.
 SIZES = {"efficientvit_m0": 128, "efficientvim_m1": 128, "shvit_s1": 128}
 
 
 def sample():
-    """A family that is newer than SMALLEST is tried by its first member."""
+    """A family that is newer than these lists is tried by its first member."""
     families = filter(None, (timm.list_models(module=module) for module in timm.list_modules()))
-    return [next(filter(SMALLEST.split().__contains__, family), family[0]) for family in families]
+    return [next(filter((SMALL + LARGE).split().__contains__, family), family[0]) for family in families]
 
 
 def working_size(architecture, weights):
@@ -53,8 +56,7 @@ def working_size(architecture, weights):
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", sample() + OTHER_HEADS)
 def test_every_layer_gets_a_first_gradient(architecture):
-    with torch.device("meta"):
-        real = sum(map(torch.numel, timm.create_model(architecture).parameters())) < MAX_REAL_PARAMETERS
+    real = architecture in SMALL.split()
     weights, size = None, native_size(architecture)
     if real:
         trained = timm.create_model(architecture)

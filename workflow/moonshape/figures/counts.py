@@ -64,7 +64,8 @@ def table(sheet: Sheet, study: Results, title: str, with_images: bool = False) -
         trained = f"{round(cell['share'] * size):,}" if size else f"{cell['share']:.1%}"
         centre = column + 0.5, row + (0.84 if pictured else 0.5)
         axes.text(*centre, f"{trained} / {cell['test']:,}", ha="center", va="center", color=INK, size=font)
-    _name_cells(axes, labels, attributes)
+    own_names = {} if cells_known else study.summary.get("names", {})
+    _name_cells(axes, labels, [own_names.get(attribute, attribute) for attribute in attributes])
     add_legend(axes, [(_box((0, 0), np.ones(2), majority=True), "majority")])
 
 

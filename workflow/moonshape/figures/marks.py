@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from moonshape.analysis.accuracy import SIDES
+from moonshape.analysis.accuracy import PLAIN, SIDES
 from moonshape.analysis.levels import level_names
 from moonshape.analysis.results import Results
 from moonshape.figures.sheet import BLUE, COLOURS, GREY, PALE, Unsupported
 from moonshape.figures.wording import shortened
+from moonshape.formats.predictions import MAJORITY, MINORITY
 
 Span = tuple[float, float]
 Entry = tuple[Artist, str]  # of a legend
@@ -25,27 +26,58 @@ MARKERS = "osD^vP<X>p"
 MAX_VECTOR_DOTS = 5000  # more are stored in a PDF as a picture
 
 
-def sides(study: Results) -> np.ndarray:
+def every_side(study: Results) -> np.ndarray:
     """The majority's and the minority's accuracy: 2 x models."""
     return study.accuracy[SIDES].to_numpy(float).T
 
 
-def scored_sides(study: Results) -> np.ndarray:
-    """The same, for a panel that means nothing without models."""
+def sides(study: Results) -> np.ndarray:
+    """The same, for the models that the curve describes. Remedies are left out."""
+    return every_side(study)[:, study.baseline]
+
+
+def check_scored(study: Results) -> None:
+    """For a panel that means nothing without models."""
     if not (xy := sides(study)).size or np.isnan(xy).any():
         raise Unsupported(study, "models that are scored on the majority and on a minority")
-    return xy
 
 
 def metric(study: Results) -> str:
     return str(study.summary["metric"]).replace("_", " ")
 
 
-def side_labels(study: Results) -> tuple[str, str]:
-    if len(names := study.summary["subpopulations"]) > 2:
-        majority = shortened(study.summary["majority"], 24)
-        return f"{majority}: {metric(study)}", f"Mean of the other {len(names) - 1}: {metric(study)}"
-    return f"Majority {metric(study)}", f"Minority {metric(study)}"
+def models(study: Results, count: int | None = None) -> str:
+    """So many of the models that the curve describes, or all of them, in words."""
+    algorithm = "" if study.baseline.all() else f"{PLAIN} "
+    kind = "heads" if study.summary.get("model_kind") == "heads" else "models"
+    return f"{study.baseline.sum() if count is None else count:,} {algorithm}{kind}"
+
+
+def side_names(study: Results) -> list[str]:
+    """What the study calls its majority and its minority."""
+    summary = study.summary
+    if "names" in summary:
+        return [summary["names"][side] for side in (MAJORITY, MINORITY)]
+    # Results of the first release have no names.
+    return [summary["majority"], "the other groups" if len(summary["subpopulations"]) > 2 else MINORITY]
+
+
+def side_labels(study: Results, measure: str = "") -> list[str]:
+    """The two axes' labels, for the study's metric or another `measure`."""
+    return [labelled(name, measure or metric(study)) for name in side_names(study)]
+
+
+def labelled(name: str, measure: str) -> str:
+    return (
+        f"{name.capitalize()} {measure}"
+        if name in (MAJORITY, MINORITY)
+        else f"{shortened(name, 80)}: {measure}"
+    )
+
+
+def side_sizes(study: Results, kind: str) -> list[float | None]:
+    """The majority's and the minority's test `rows`, or their `effective` number."""
+    return [study.summary["test_size"][side][kind] for side in (MAJORITY, MINORITY)]
 
 
 def span(values: Iterable[ArrayLike]) -> Span:
@@ -97,9 +129,3 @@ def palette(count: int, ordered: bool = False) -> list[Any]:
     if ordered or count > len(COLOURS):
         return list(colormaps["viridis"](np.linspace(0, 0.9, count)))
     return COLOURS[:count]
-
-
-def _name(value: Any, digits: int) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 2**53 else f"{value:.{digits}g}"

@@ -5,8 +5,21 @@ from scipy.interpolate import make_smoothing_spline
 
 from moonshape.analysis.agreement import cross_run_pairs
 from moonshape.analysis.results import Results
-from moonshape.figures.marks import Span, dots, frame, line, metric, scored_sides, sides
+from moonshape.figures.marks import (
+    Span,
+    check_scored,
+    dots,
+    every_side,
+    frame,
+    line,
+    metric,
+    models,
+    side_labels,
+    side_names,
+    sides,
+)
 from moonshape.figures.sheet import BLUE, ORANGE, SIDE, Sheet, Unsupported, add_legend
+from moonshape.formats.predictions import MAJORITY, MINORITY
 
 PAIRS = 500
 MAX_PIXELS = 500  # models along a heat map's side
@@ -26,7 +39,8 @@ def matrices(study: Results) -> tuple[np.ndarray, np.ndarray]:
 def drawn_pairs(study: Results) -> np.ndarray:
     """Majority and minority agreement, 2 x pairs, of a fixed random draw of pairs from different runs."""
     both = matrices(study)
-    pairs = np.flatnonzero(cross_run_pairs(study.accuracy["run"].iloc[study.agreement_models]))
+    run, plain = study.accuracy["run"].iloc[study.agreement_models], study.baseline[study.agreement_models]
+    pairs = np.flatnonzero(cross_run_pairs(run) & plain & plain[:, None])
     drawn = np.random.default_rng(0).choice(pairs, min(PAIRS, len(pairs)), replace=False)
     return np.array([matrix.flat[drawn] for matrix in both], float)
 
@@ -48,8 +62,8 @@ def spline(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
 
 
 def over_accuracy(sheet: Sheet, study: Results, title: str, pairs: np.ndarray, limits: Span) -> None:
-    axes = sheet.panel(title, f"{len(study.accuracy):,} models, {pairs.shape[1]} pairs from different runs")
-    frame(axes, limits, [f"{side} {metric(study)} or agreement" for side in ("Majority", "Minority")])
+    axes = sheet.panel(title, f"{models(study)}, {pairs.shape[1]} pairs from different runs")
+    frame(axes, limits, side_labels(study, f"{metric(study)} or agreement"))
     entries = []
     for name, xy, colour, dark in [
         ("agreement", pairs, ORANGE, "#8A5A00"),
@@ -62,14 +76,16 @@ def over_accuracy(sheet: Sheet, study: Results, title: str, pairs: np.ndarray, l
 
 
 def heat_maps(sheet: Sheet, study: Results, title: str) -> None:
-    order = np.argsort(scored_sides(study)[0, study.agreement_models], kind="stable")
+    check_scored(study)
+    order = np.argsort(every_side(study)[0, study.agreement_models], kind="stable")
     shown = order[np.linspace(0, len(order) - 1, min(len(order), MAX_PIXELS)).round().astype(int)]
     blocks = [matrix[np.ix_(shown, shown)] for matrix in matrices(study)]
     lowest = min(0.9, *(block.min() for block in blocks))
+    names = [f"the {name}" if name in (MAJORITY, MINORITY) else name for name in side_names(study)]
     ranks = (0.5, len(order) + 0.5)
-    label = f"Models, ranked by majority {metric(study)}"
-    for side, block in zip(["majority", "minority"], blocks, strict=True):
-        axes = sheet.panel(title, f"on the {side}, {len(shown):,} of {len(order):,} models")
+    label = f"Models, ranked by {metric(study)} on {names[0]}"
+    for side, block in zip(names, blocks, strict=True):
+        axes = sheet.panel(title, f"on {side}\n{len(shown):,} of {len(order):,} models")
         image = axes.imshow(
             block,
             "viridis",

@@ -6,70 +6,45 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from moonshape.analysis.fits import Fit, clopper_pearson, from_probit, polynomial_fit, probit
+from moonshape.analysis.fits import from_probit, polynomial_fit, probit
 from moonshape.analysis.results import Results
 from moonshape.figures.marks import (
     MARKERS,
     Entry,
     Span,
+    check_scored,
     dots,
     frame,
     line,
     metric,
+    models,
     number,
-    scored_sides,
     side_labels,
+    side_sizes,
     sides,
-    span,
 )
-from moonshape.figures.sheet import BLUE, GREEN, INK, PALE, RED, Sheet, add_legend
-from moonshape.figures.wording import kept_apart, shortened
+from moonshape.figures.sheet import PALE, RED, Sheet, add_legend
+from moonshape.figures.wording import kept_apart
 
-MAX_ERROR_BARS = 200  # models; with more, the bars hide the dots
 MAX_BY_COLOUR = 5  # sets of models; more also differ in shape
 PROBIT_TICKS = [0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999]
 
 
-def moon_span(studies: Sequence[Results]) -> Span:
-    return span([*map(sides, studies), *map(_constant_guess, studies)])
-
-
-def moon(sheet: Sheet, study: Results, title: str, limits: Span) -> None:
-    summary, (x, y) = study.summary, sides(study)
-    axes = sheet.panel(
-        title, f"{len(x):,} models, linear R² {number(summary['linear']['r2'])}\n{_verdict(study)}"
-    )
-    frame(axes, limits, side_labels(study))
-    entries = [(dots(axes, x, y), "model, 95% interval" if _error_bars(axes, study) else "model")]
-    entries += _linear_fit(axes, x, y)
-    if (coefficients := summary["quadratic"]["coefficients"]) is not None:
-        curve, size = Fit(np.array(coefficients), None), _sizes(study, "rows")[0]
-        along = np.linspace(probit(x.min(), size), probit(x.max(), size), 200)
-        entries.append((line(axes, from_probit(along), from_probit(curve(along)), color=INK), "fitted curve"))
-        if (turn := summary["turning_point"]) is not None:
-            mark = dots(axes, [turn], from_probit(curve(probit([turn], size))), color=RED, **_bold("^"))
-            entries.append((mark, "turning point"))
-    if guess := _constant_guess(study):
-        mark = dots(axes, guess[:1], guess[1:], color=GREEN, **_bold("X"))
-        entries.append((mark, f"always “{shortened(summary['constant_guess']['label'], 12)}”"))
-    add_legend(axes, entries)
-
-
-def scatter(sheet: Sheet, title: str, xy: np.ndarray, limits: Span, labels: Sequence[str]) -> None:
-    """Any two accuracies, with their linear fit."""
-    axes = sheet.panel(title, fit_note(*xy))
+def scatter(
+    sheet: Sheet, study: Results, title: str, xy: np.ndarray, limits: Span, labels: Sequence[str]
+) -> None:
+    """Any two accuracies of the models that the curve describes, with their linear fit."""
+    axes = sheet.panel(title, f"{models(study)}, {fit_note(*xy)}")
     frame(axes, limits, labels)
     add_legend(axes, [(dots(axes, *xy), "model"), *_linear_fit(axes, *xy)])
 
 
 def probits(study: Results) -> np.ndarray:
-    return np.array([probit(*side) for side in zip(sides(study), _sizes(study, "rows"), strict=True)])
+    return np.array([probit(*side) for side in zip(sides(study), side_sizes(study, "rows"), strict=True)])
 
 
 def probit_scatter(sheet: Sheet, study: Results, title: str, limits: Span) -> None:
-    axes = sheet.panel(
-        title, f"{len(study.accuracy):,} models, probit R² {number(study.summary['probit']['r2'])}"
-    )
+    axes = sheet.panel(title, f"{models(study)}, probit R² {number(study.summary['probit']['r2'])}")
     frame(axes, limits, [f"{label} (probit scale)" for label in side_labels(study)])
     low, high = from_probit(limits)
     ticks = [tick for tick in PROBIT_TICKS if low <= tick <= high]
@@ -79,7 +54,7 @@ def probit_scatter(sheet: Sheet, study: Results, title: str, limits: Span) -> No
         axis.set_ticks(probit(ticks, np.inf), [f"{tick:g}" for tick in ticks], size=7)
     axes.set(xlim=limits, ylim=limits)
     xy = probits(study)
-    add_legend(axes, [(dots(axes, *xy), "model"), *_linear_fit(axes, *xy)])
+    add_legend(axes, [(dots(axes, *xy), "model"), *_linear_fit(axes, *xy, name="probit line")])
 
 
 def coloured(
@@ -103,23 +78,23 @@ def coloured(
 
 
 def highlighted(
-    sheet: Sheet, study: Results, title: str, note: str, chosen: np.ndarray, limits: Span
+    sheet: Sheet, study: Results, title: str, note: str, xy: np.ndarray, chosen: np.ndarray, limits: Span
 ) -> None:
-    """Some of a study's models, over the others."""
-    xy = sides(study)
-    axes = sheet.panel(title, f"{note}\n{fit_note(*xy[:, chosen])}")
+    """Some of the models in `xy`, over the others."""
+    axes = sheet.panel(title, f"{note}\n{chosen.sum():,} models, {fit_note(*xy[:, chosen])}")
     frame(axes, limits, side_labels(study))
     others = dots(axes, *xy[:, ~chosen], color=PALE, markersize=3)
-    add_legend(axes, [(dots(axes, *xy[:, chosen]), "these models"), (others, "the study's others")])
+    add_legend(axes, [(dots(axes, *xy[:, chosen]), "these models"), (others, "the others")])
 
 
 def mixture(sheet: Sheet, study: Results, title: str, limits: Span) -> None:
     """A coin that picks model A or model B for each row reaches every point of the chord between them."""
-    xy = scored_sides(study)
+    check_scored(study)
+    xy = sides(study)
     ends = xy[:, np.lexsort(xy[::-1])[[0, -1]]]  # the weakest and the strongest on the majority
     x, y = xy[:, (xy[0] > ends[0, 0]) & (xy[0] < ends[0, 1])]
     below = np.interp(x, *ends) - y
-    note = f"{np.sum(below > 0):,} of the {len(x):,} models between A and B lie below" if len(x) else ""
+    note = f"{np.sum(below > 0):,} of the {models(study, len(x))} between A and B lie below" if len(x) else ""
     axes = sheet.panel(title, note)
     frame(axes, limits, side_labels(study))
     entries = [(dots(axes, *xy), "model")]
@@ -149,40 +124,11 @@ def cube(sheet: Sheet, study: Results, title: str, accuracies: dict[str, np.ndar
 
 def fit_note(x: np.ndarray, y: np.ndarray) -> str:
     fit = polynomial_fit(x, y)
-    return f"{len(x):,} models, linear R² {number(fit.r2 if fit else None)}"
+    return f"linear R² {number(fit.r2 if fit else None)}"
 
 
-def _linear_fit(axes: Axes, x: np.ndarray, y: np.ndarray) -> list[Entry]:
+def _linear_fit(axes: Axes, x: np.ndarray, y: np.ndarray, *, name: str = "linear fit") -> list[Entry]:
     if not (fit := polynomial_fit(x, y)):
         return []
     ends = [x.min(), x.max()]
-    return [(line(axes, ends, fit(ends), linestyle="--", linewidth=1), "linear fit")]
-
-
-def _error_bars(axes: Axes, study: Results) -> bool:
-    (x, y), sizes = sides(study), _sizes(study, "effective")
-    if len(x) > MAX_ERROR_BARS or not (sizes[0] and sizes[1]):
-        return False
-    axes.hlines(y, *clopper_pearson(x, sizes[0]), color=BLUE, alpha=0.2, linewidth=0.6, zorder=1)
-    axes.vlines(x, *clopper_pearson(y, sizes[1]), color=BLUE, alpha=0.2, linewidth=0.6, zorder=1)
-    return True
-
-
-def _verdict(study: Results) -> str:
-    verdict, bend = study.summary["verdict"], study.summary["bend"]
-    if bend["low"] is None:
-        return str(verdict)
-    return f"{verdict}: bend {bend['estimate']:.1f} points ({bend['low']:.1f} to {bend['high']:.1f})"
-
-
-def _sizes(study: Results, kind: str) -> list[float | None]:
-    return [size[kind] for size in study.summary["test_size"].values()]
-
-
-def _constant_guess(study: Results) -> list[float]:
-    guess = study.summary["constant_guess"]
-    return [guess["majority_accuracy"], guess["minority_accuracy"]] if guess else []
-
-
-def _bold(marker: str) -> dict[str, object]:
-    return {"marker": marker, "markersize": 7, "alpha": 1, "markeredgewidth": 0.5, "markeredgecolor": "white"}
+    return [(line(axes, ends, fit(ends), linestyle="--", linewidth=1), name)]

@@ -11,30 +11,47 @@ from moonshape.analysis.accuracy import grid_keys
 from moonshape.analysis.results import Results
 from moonshape.base.errors import suggestion
 from moonshape.figures import counts, gap, pairs, panels
-from moonshape.figures.marks import groups, metric, palette, side_labels, sides, span
+from moonshape.figures.marks import (
+    every_side,
+    groups,
+    labelled,
+    metric,
+    models,
+    palette,
+    side_labels,
+    sides,
+    span,
+)
+from moonshape.figures.moon import moon_panel, moon_span
 from moonshape.figures.sheet import Unsupported, new_sheet
+from moonshape.formats.predictions import MAJORITY, MINORITY
 
 MAX_KEYS = 8  # that `settings` draws unasked
 MAX_PAIRS = 15
 
 
 def moon(*studies: Results, columns: int = 3) -> Figure:
-    """Minority against majority accuracy, with the fits and the verdict (the paper's Figure 2)."""
-    limits = panels.moon_span(studies)
+    """Minority against majority accuracy, with the fits, the remedies and the picks (Figure 2)."""
+    limits = moon_span(studies)
     with new_sheet(studies, columns) as sheet:
         for study, title in _titled(studies):
-            panels.moon(sheet, study, title, limits)
+            moon_panel(sheet, study, title, limits)
     return sheet
 
 
 def id_ood(*studies: Results, columns: int = 3) -> Figure:
     """Out-of-distribution against in-distribution accuracy (Figure 1)."""
-    points = [study.accuracy[["id_accuracy", "ood_accuracy"]].to_numpy(float).T for study in studies]
+    points = [
+        study.accuracy.loc[study.baseline, ["id_accuracy", "ood_accuracy"]].to_numpy(float).T
+        for study in studies
+    ]
     with new_sheet(studies, columns) as sheet:
         for (study, title), xy in zip(_titled(studies), points, strict=True):
             if study.summary["source"] == "accuracies" and np.isnan(xy[0]).any():
                 raise Unsupported(study, "'train_shares'")
-            panels.scatter(sheet, title, xy, span(points), [f"ID {metric(study)}", f"OOD {metric(study)}"])
+            panels.scatter(
+                sheet, study, title, xy, span(points), [f"ID {metric(study)}", f"OOD {metric(study)}"]
+            )
     return sheet
 
 
@@ -75,26 +92,27 @@ def samples(*studies: Results, images: Collection[str] = (), columns: int = 3) -
 
 def settings(*studies: Results, by: Sequence[str] = (), columns: int = 4) -> Figure:
     """The moon coloured by each grid key in `by`, or by each that varies (Figures 4a and 12)."""
-    limits = span(map(sides, studies))
+    limits = span(map(every_side, studies))
     with new_sheet(studies, columns) as sheet:
         for study, title in _titled(studies):
             sheet.new_row()
-            for key, values in _keys(study, by or study.keys[:MAX_KEYS]):
-                parts = {name: sides(study)[:, mask] for name, mask in groups(values).items()}
+            for key, values, xy, note in _keys(study, title, by or study.keys[:MAX_KEYS]):
+                parts = {name: xy[:, mask] for name, mask in groups(values).items()}
                 colours = palette(len(parts), ordered=values.dtype.kind in "if" and key != "seed")
-                panels.coloured(sheet, key, title, parts, colours, limits, side_labels(study))
+                panels.coloured(sheet, key, note, parts, colours, limits, side_labels(study))
     return sheet
 
 
 def split(*studies: Results, by: Sequence[str] = (), columns: int = 4) -> Figure:
     """A panel for each value of the grid keys in `by`, or for each duration (Figures 4b, 7 and 11)."""
-    limits = span(map(sides, studies))
+    limits = span(map(every_side, studies))
     with new_sheet(studies, columns) as sheet:
         for study, title in _titled(studies):
-            for key, values in _keys(study, by or [key for key in study.keys if key in ("epochs", "steps")]):
+            durations = [key for key in study.keys if key in ("epochs", "steps")]
+            for key, values, xy, note in _keys(study, title, by or durations):
                 sheet.new_row()
                 for name, mask in groups(values).items():
-                    panels.highlighted(sheet, study, f"{key}: {name}", title, mask, limits)
+                    panels.highlighted(sheet, study, f"{key}: {name}", note, xy, mask, limits)
     return sheet
 
 
@@ -103,9 +121,11 @@ def overlay(*studies: Results, columns: int = 1) -> Figure:
     parts = {title: sides(study) for study, title in _titled(studies)}
     labels = side_labels(studies[0])
     if any(side_labels(study) != labels for study in studies):
-        labels = "Majority score", "Minority score"
+        labels = [labelled(side, metric(studies[0])) for side in (MAJORITY, MINORITY)]
+    if len(set(map(metric, studies))) > 1:
+        labels = [labelled(side, "score") for side in (MAJORITY, MINORITY)]
         parts = {f"{title}: {metric(study)}": sides(study) for study, title in _titled(studies)}
-    note = f"{sum(len(study.accuracy) for study in studies):,} models"
+    note = f"{sum(study.baseline.sum() for study in studies):,} models"
     with new_sheet(studies, columns) as sheet:
         limits = span(parts.values())
         panels.coloured(sheet, "By study", note, parts, palette(len(parts)), limits, labels)
@@ -127,19 +147,21 @@ def subpopulations(*studies: Results, columns: int = 4) -> Figure:
         for study, title in _titled(studies):
             if len(names := list(study.summary["subpopulations"])) < 3:
                 raise Unsupported(study, "three or more subpopulations")
-            each = {name: study.accuracy[f"subpopulation:{name}"].to_numpy() for name in names}
+            each = {
+                name: study.accuracy[f"subpopulation:{name}"].to_numpy()[study.baseline] for name in names
+            }
             limits = span(each.values())
             sheet.new_row()
             panels.cube(sheet, study, title, {name: each[name] for name in names[:3]}, limits)
             for pair in list(combinations(names, 2))[:MAX_PAIRS]:
-                labels = [f"{name}: {metric(study)}" for name in pair]
-                panels.scatter(sheet, title, np.array([each[name] for name in pair]), limits, labels)
+                labels = [labelled(name, metric(study)) for name in pair]
+                panels.scatter(sheet, study, title, np.array([each[name] for name in pair]), limits, labels)
     return sheet
 
 
 def sweep(*studies: Results, columns: int = 5) -> Figure:
-    """Each level's counts above its moon (Figures 8 and 14)."""
-    limits, levels = panels.moon_span(studies), _titled(studies)
+    """Each level's counts above its moon, with R² and the shortcut's share of the gap (Figures 8 and 14)."""
+    limits, levels = moon_span(studies), _titled(studies)
     with new_sheet(studies, columns) as sheet:
         for first in range(0, len(levels), columns):
             shown = levels[first : first + columns]
@@ -149,7 +171,7 @@ def sweep(*studies: Results, columns: int = 5) -> Figure:
                     counts.table(sheet, study, title)
             sheet.new_row()
             for study, title in shown:
-                panels.moon(sheet, study, title, limits)
+                moon_panel(sheet, study, title, limits)
     return sheet
 
 
@@ -168,11 +190,21 @@ def _titled(studies: Sequence[Results]) -> list[tuple[Results, str]]:
     return [(study, study.title if titles.count(study.title) == 1 else study.name) for study in studies]
 
 
-def _keys(study: Results, keys: Sequence[str]) -> Iterator[tuple[str, pd.Series]]:
+def _keys(
+    study: Results, title: str, keys: Sequence[str]
+) -> Iterator[tuple[str, pd.Series, np.ndarray, str]]:
+    """Each grid key, the values and accuracies of the models to draw for it, and a note that names those.
+
+    Remedies are drawn only for a key that does not tell the other models apart, such as `algorithm`.
+    """
     if not keys:
         raise Unsupported(study, "a grid key that varies, named under 'by'")
     known = grid_keys(study.accuracy)
     for key in [keys] if isinstance(keys, str) else keys:
         if key not in known:
             raise Unsupported(study, f"the grid key '{key}', which it lacks", suggestion(key, known))
-        yield key, study.accuracy[key]
+        values = study.accuracy[key]
+        if study.baseline.all() or values[study.baseline].nunique(dropna=False) < 2:
+            yield key, values, every_side(study), title
+        else:
+            yield key, values[study.baseline], sides(study), f"{title}, {models(study)}"
