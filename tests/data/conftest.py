@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from moonshape.base.logs import log
 from moonshape.base.sheets import read_csv
 from moonshape.config.data_keys import ImageData
 from moonshape.data.build import build_subset
@@ -31,3 +32,11 @@ def build(tmp_path_factory):
         )
 
     return build
+
+
+@pytest.fixture
+def notices(monkeypatch):
+    """A function that gives all warnings so far."""
+    said = []
+    monkeypatch.setattr(log, "warning", lambda text, *values: said.append(text % values))
+    return lambda: "\n".join(said)

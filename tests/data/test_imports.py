@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from moonshape.base.errors import InputError
 from moonshape.config.import_keys import ImportedAccuracies, ImportedPredictions
 from moonshape.formats.predictions import Zoo
-from moonshape.imports.accuracy_tables import import_accuracies
+from moonshape.imports.accuracy_tables import import_accuracies, tables_of
 from moonshape.imports.arrays import zoo_from_arrays
 from moonshape.imports.prediction_files import import_predictions
 from support import real_data
@@ -133,12 +133,12 @@ def test_a_real_zoo_imports_as_it_is():
     [
         ({"model": np.array(list("wxyz"), object)}, "'model' holds Python objects"),
         ({"logits": LOGITS.transpose(1, 0, 2)}, "first axis is the models"),
-        ({"logits": LOGITS[:, :, 0]}, "scores, not predicted labels"),
-        ({"logits": LOGITS[:, :, :1]}, "single logit"),
+        ({"logits": LOGITS[:, :, 0]}, "single score a row, but there are more than two classes"),
+        ({"logits": LOGITS[:, :, :1]}, "single score"),
         ({"logits": LOGITS * np.nan}, "Every model"),
         ({"label": [1, 2, 3, 1, 2, 3]}, "'label' holds '3'.*from 0 to 2"),
         ({"label": None, "lable": [0] * 6}, "no array is called 'label'. Did you mean 'lable'"),
-        ({"subpopulation": list("aaaaaa")}, "two subpopulations or more"),
+        ({"subpopulation": list("aaaaaa"), "label": [0, 1] * 3}, "two subpopulations or more"),
         ({"subpopulation": list("aaabbb"), "label": [0] * 6}, "name one under `majority`"),
         ({"subpopulation": list("aabbcc"), "label": [0, 1] * 3}, "name one under `majority`"),
         ({"logits": LOGITS[:, :, :2], "label": [-1, 1] * 3}, "labels are -1 and 1"),
@@ -191,7 +191,7 @@ def test_a_is_a_model_unless_it_stands_beside_y(csv, label, models):
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        (["age", 31, 45, 62], "'age' holds '31'"),
+        (["model_b", 31, 45, 62], "'model_b' holds '31'"),
         (["m", "cat", "", "dog"], "'m' is blank.* row 3"),
         (["m", "cat", "Dog", "dog"], "'dog' and, in row 3, 'Dog'"),
         (["m", "cat", "\uff44og", "dog"], "'dog' and, in row 3"),
@@ -238,7 +238,7 @@ def test_models_that_share_a_name_are_numbered(csv):
         ("a,90,50/b,101,40", "row 3: majority_accuracy is '101'"),
         ("a,90,50/b,90,failed", "row 3: minority_accuracy is 'failed'"),
         ("a,90,50/b,NaN,40", "is blank.* row 3"),
-        ("a,90,50/Mean,90,50", "row 3, 'Mean', looks like a summary"),
+        ("a,90,50/Mean,90,50/b,90,50", "row 3, 'Mean', looks like a summary"),
     ],
 )
 def test_a_doubtful_accuracy_is_named(csv, rows, message):
@@ -246,18 +246,154 @@ def test_a_doubtful_accuracy_is_named(csv, rows, message):
         import_accuracies(ImportedAccuracies(accuracies=csv(f"model,majority,minority/{rows}")))
 
 
-def test_a_summary_row_is_found_behind_an_index_column(csv):
-    with pytest.raises(InputError, match="row 3, 'Average', looks like a summary"):
-        import_accuracies(
-            ImportedAccuracies(accuracies=csv(",model,majority,minority/0,a,.9,.5/1,Average,.9,.5"))
-        )
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model,majority,minority/a,.9,.5/b,.8,.4/Mean,.85,.45/Std,.05,",
+        ",model,majority,minority/0,a,.9,.5/1,b,.8,.4/2,Average,.85,.45",
+        "lr,majority,minority,model/1,90,50,a/2,80,40,b/Total,170,90,",
+    ],
+)
+def test_a_summary_at_the_foot_is_left_out_with_a_notice(csv, text, notices):
+    table = import_accuracies(ImportedAccuracies(accuracies=csv(text)))
+    assert table.model.tolist() == ["a", "b"] and table.minority_accuracy.tolist() == [0.5, 0.4]
+    assert "Left out the summary" in notices()
 
 
-def test_validation_rows_are_left_out_unless_no_others_have_labels(npz, csv):
-    zoo = npz(split=["test", "test", "Val", "test", "val", "test"], sample=list("uvwxyz"))
+@pytest.mark.parametrize(
+    "text",
+    ["pool,majority,minority/avg,.9,.5/max,.8,.4", "pool,model,majority,minority/cls,a,.9,.5/max,b,.8,.4"],
+)
+def test_a_setting_called_max_is_no_summary(csv, text):
+    assert import_accuracies(ImportedAccuracies(accuracies=csv(text))).pool.iloc[-1] == "max"
+
+
+def test_thirty_thousand_accuracies(csv):
+    assert (
+        len(import_accuracies(ImportedAccuracies(accuracies=csv("majority,minority" + "/.9,.5" * 30_000))))
+        == 30_000
+    )
+
+
+def test_two_files_are_joined_on_the_model_as_timm_publishes_them(tmp_path, notices):
+    files = [tmp_path / "results-imagenet.csv", tmp_path / "results-sketch.csv"]
+    header = "model,img_size,top1,top1_err,top5,param_count,interpolation"
+    files[0].write_text(
+        f'{header}\nbig,336,90.0,10.0,99.0,"1,013.01",bicubic\nnet,288,81.0,19.0,95.0,25.56,bicubic\n'
+        "net,224,80.000,20.0,94.0,25.56,bicubic\nnew,224,70.0,30.0,90.0,5.00,bilinear\n"
+    )
+    files[1].write_text(
+        f"{header},top1_diff,rank_diff\nnet,224,0.9,99.1,49.0,25.56,bicubic,-79.1,+1\n"
+        'big,336,71.177,28.823,90.0,"1,013.01",bicubic,-18.8,-1\nnet,288,30.0,70.0,48.0,25.56,bicubic,-51,0\n'
+    )
+    study = ImportedAccuracies(accuracies=files)
+    table = import_accuracies(study)
+    assert table.drop(columns="model").to_dict("list") == {
+        "img_size": [336, 288, 224],
+        "param_count": [1013.01, 25.56, 25.56],
+        "interpolation": ["bicubic"] * 3,
+        "model_name": ["big", "net", "net"],
+        "majority_accuracy": [0.9, 0.81, 0.8],
+        "minority_accuracy": [0.71177, 0.3, 0.009],
+    }
+    assert table.attrs["own_names"] == {"majority": "imagenet", "minority": "sketch"}
+    assert "Left out 'new'" in notices() and tables_of(study) == files
+    named = import_accuracies(
+        ImportedAccuracies(accuracies=files, test_sets=["A", "B"], columns={"accuracy": "top5"})
+    )
+    assert named.attrs["own_names"]["minority"] == "B" and named.minority_accuracy.tolist() == [
+        0.9,
+        0.48,
+        0.49,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ("model,acc/x,.5", "share no model"),
+        ("model,acc/a,.5/a,.6", "'a' has several rows"),
+        ("acc/.5", "joined on the model"),
+    ],
+)
+def test_two_files_that_cannot_be_joined(csv, tmp_path, second, message):
+    first = csv("model,acc/a,.9").rename(tmp_path / "first.csv")
+    with pytest.raises(InputError, match=message):
+        import_accuracies(ImportedAccuracies(accuracies=[first, csv(second)]))
+
+
+def test_validation_rows_become_a_zoo_of_the_same_models(npz, csv):
+    zoo = npz(split=["test", "test", "Val", "test", "val", "test"], sample=list("uvwxyz"), lr=[1, 2, 3, 4])
     assert zoo.sample.tolist() == list("uvxz") and np.array_equal(zoo.logits, LOGITS[:, [0, 1, 3, 5]])
     assert zoo.label.tolist() == [0, 1, 0, -1] and shares(zoo) == {"majority": 2 / 3, "minority": 1 / 3}
-    assert npz(split=["val"] * 5 + ["test"]).label.tolist() == ARRAYS["label"]
-    path = csv("label,subpopulation,split,net/0,majority,2,0/1,majority,1,0/1,minority,2,1")
+    held = zoo.validation
+    assert held.sample.tolist() == list("wy") and np.array_equal(held.logits, LOGITS[:, [2, 4]])
+    assert held.subpopulation.tolist() == ["majority", "minority"] and held.label.tolist() == [2, 1]
+    assert held.model.tolist() == zoo.model.tolist() and held.validation is None
+    alone = npz(split=["val"] * 5 + ["test"])
+    assert alone.label.tolist() == ARRAYS["label"] and alone.validation is None
+    path = csv("label,subpopulation,split,net/0,majority,2,0/1,,1,0/1,minority,2,1")
     zoo = import_predictions(ImportedPredictions(predictions=path))
-    assert zoo.model.tolist() == ["net"] and zoo.predicted.tolist() == [zoo.label.tolist()] == [[0, 1]]
+    assert zoo.predicted.tolist() == [[0, 1]] and zoo.validation.predicted.tolist() == [[0]]
+
+
+def test_two_subpopulations_keep_the_users_words(npz):
+    assert npz().own_names == {"majority": "a", "minority": "b"}
+    assert npz(subpopulation=[*"aaabc", ""]).own_names == {}
+    assert npz(subpopulation=["Majority"] * 3 + ["minority"] * 3).own_names == {}
+
+
+def test_probabilities_and_logits_are_judged_for_each_model(npz):
+    mixed = LOGITS.astype(float)
+    mixed[1] = softmax(mixed[1], axis=1)
+    logits = npz(logits=mixed).logits
+    assert np.allclose(softmax(logits, axis=2), softmax(LOGITS.astype(float), axis=2))
+
+
+@pytest.mark.parametrize("shape", [(4, 6), (4, 6, 1)])
+def test_one_probability_or_logit_a_row(npz, shape):
+    z = LOGITS[:, :, 0].astype(float)
+    single = np.concatenate([expit(z[:2]), z[2:]]).reshape(shape)
+    zoo = npz(logits=single, label=[0, 1, 1, 0, 1, -1])
+    assert np.allclose(softmax(zoo.logits, axis=2)[..., 1], expit(z), atol=1e-6) and not zoo.hard
+
+
+def test_a_predicted_value_that_is_never_a_label_gets_a_notice(npz, notices):
+    zoo = npz(logits=[[0, 1, 2, 0, 7, 1]] * 2)
+    assert "predict '7'" in notices() and (zoo.predicted == zoo.label).sum() == 8
+
+
+def test_labels_counted_from_one_beside_predictions_from_zero_are_refused(npz):
+    with pytest.raises(InputError, match=r"class indices.*`classes`"):
+        npz(logits=[[0, 1, 2, 0, 1, 1]], label=[1, 2, 3, 1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"majority": "y & u"}, {"train_shares": {"majority": 0.75, "minority": 0.25}}]
+)
+def test_our_own_file_imports_whole(tmp_path, keys):
+    made = zoo_from_arrays(
+        LOGITS,
+        [0, 1, 2, 0, 1, -1],
+        attribute={"site": list("yyxxyx"), "sex": list("uuvvuv")},
+        split=["test"] * 3 + ["val"] * 2 + ["test"],
+        sample=list("abcdef"),
+        cluster=list("aabbcc"),
+        run=list("rrss"),
+        settings={"validation_loss": [1, 2, 3, 4]},
+        train_shares={"y & u": 3, "x & v": 1},
+    )
+    replace(made, unfinished=2, train_size=9, caveats=np.array(["Two precisions."])).save(
+        tmp_path / "ours.npz"
+    )
+    again = import_predictions(ImportedPredictions(predictions=tmp_path / "ours.npz", **keys))
+    np.testing.assert_equal(again.arrays(), Zoo.load(tmp_path / "ours.npz").arrays())
+    assert again.own_names["minority"] == "x & v" and again.validation.attributes["sex"].tolist() == [
+        "v",
+        "u",
+    ]
+
+
+def test_a_limit_speaks_of_what_passed_it():
+    with pytest.raises(InputError, match=r"^20,001 models pass the limit of 20,000\. Use fewer\.$"):
+        zoo_from_arrays(np.zeros((20_001, 2), int), [0, 1], ["majority", "minority"])

@@ -1,131 +1,188 @@
-"""A full `Zoo` from the user's own arrays."""
+"""A full `Zoo` from the user's own arrays. Every import ends here, so all share these checks."""
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
-from moonshape.data.subpopulations import MAX_SUBPOPULATIONS, shares_of, standard_names
-from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
+from moonshape.formats.predictions import ROW_ARRAYS, Zoo
 from moonshape.formats.splits import TRAIN, VALIDATION
-from moonshape.imports.logits import (
-    UNLABELLED,
-    as_logits,
-    as_text,
-    check_size,
-    checked_logits,
-    class_indices,
-    is_one_hot,
-    one_hot,
-)
+from moonshape.imports.logits import Output, scored
+from moonshape.imports.row_groups import as_array, subpopulations
+from moonshape.tables.attributes import Attributes, intersect
+from moonshape.tables.cells import as_text, coded_text
 from moonshape.tables.columns import SPLITS
+from moonshape.tables.reader import check_one_spelling
 
 
 def zoo_from_arrays(
-    predictions: ArrayLike,
+    predictions: Any,
     label: ArrayLike,
-    subpopulation: ArrayLike,
+    subpopulation: Any = None,
     *,
     model: ArrayLike | None = None,
     run: ArrayLike | None = None,
     classes: ArrayLike | None = None,
     sample: ArrayLike | None = None,
-    attribute: ArrayLike | None = None,
+    attribute: Any = None,
     cluster: ArrayLike | None = None,
     split: ArrayLike | None = None,
     settings: Mapping[str, ArrayLike] | None = None,
     train_shares: Mapping[str, float] | None = None,
     majority: str | None = None,
+    needs_groups: bool = True,
 ) -> Zoo:
-    """Check a zoo, and bring it into the form that the analysis reads.
+    """Check a zoo, and bring it into the form that the analysis reads. All is matched by position.
 
-    `predictions` holds logits or probabilities (models x rows x classes), or predicted labels (models x
-    rows). A label is a class index or name; -1, "", None and NaN mark a target row.
+    `predictions` has an `Output` for each model. A label is a class index or name; -1, "", None and NaN mark
+    a target row. `subpopulation` and `attribute` may be several columns, by name; without the first, the
+    second gives the subpopulations. One is enough where there are target rows, or unless it `needs_groups`.
     """
-    outputs = np.asarray(predictions)
-    if outputs.ndim not in (2, 3) or not outputs.size:
-        raise InputError(
-            f"Predictions of shape {outputs.shape} are neither logits (models x rows x classes) "
-            "nor predicted labels (models x rows)."
-        )
-    n_models, n_rows = outputs.shape[:2]
-    check_size(n_models, outputs.nbytes if outputs.ndim == 3 else 0)
-    used: slice | np.ndarray = slice(None)
-
-    def per_row(name: str, values: ArrayLike) -> np.ndarray:
-        return as_text(_one_each(name, values, n_rows, "rows"))[used]
+    outputs = _outputs(predictions)
+    n_models, n_rows = len(outputs), len(outputs[0])
 
     def per_model(name: str, values: ArrayLike) -> np.ndarray:
         return _one_each(name, values, n_models, "models")
 
-    labels = _one_each("label", label, n_rows, "rows")
-    if outputs.ndim == 3:
-        logits, names = checked_logits(outputs, None if classes is None else as_text(classes))
-    else:
-        logits, names = one_hot(outputs, labels, None if classes is None else as_text(classes))
-    if len(names) == 2 and UNLABELLED not in names and set(as_text(labels)) - {""} == {UNLABELLED, "1"}:
-        raise InputError(
-            "The labels are -1 and 1, but -1 marks an unlabelled row. Use 0 and 1, or list both in `classes`."
-        )
-    labels = class_indices("label", labels, names, by_index=outputs.ndim == 3 or classes is not None)
-    if split is not None and (held_out := _held_out(per_row("split", split), labels >= 0)).any():
-        log.warning("Left out %d validation rows. Without `split`, all rows are scored.", held_out.sum())
-        used = ~held_out
-        logits, labels = logits[:, used], labels[used]
     models = as_text(per_model("model", [f"model-{i}" for i in range(n_models)] if model is None else model))
     runs = models if run is None else as_text(per_model("run", run))
     if repeated := [name for name, count in Counter([*models.tolist(), ""]).items() if count > 1]:
         raise InputError(
             f"Each model needs a name of its own, but these are blank or repeat: {some(repeated)}."
         )
-
-    finite = np.array([_gives_answers(one) for one in logits])
-    if not finite.any():
-        raise InputError("Every model has logits that are not finite.")
+    if classes is None:
+        check_one_spelling(None, _cells("label", label, n_rows))
+    found = scored(
+        outputs,
+        models.tolist(),
+        _one_each("label", label, n_rows, "rows"),
+        None if classes is None else as_text(classes),
+    )
+    finite, labelled = found.finite, found.label >= 0
     if not finite.all():
-        log.warning(
-            "Left out as diverged, since their logits are not finite: %s", some(models[~finite].tolist())
+        diverged = some(models[~finite].tolist())
+        log.warning("Left out as diverged, since their logits are not finite: %s", diverged)
+    if not labelled.any():
+        raise InputError("No row has a label.")
+    held_out = (
+        np.zeros(n_rows, bool) if split is None else _held_out(_cells("split", split, n_rows), labelled)
+    )
+
+    groups = attributes = None if attribute is None else _attributes("attribute", attribute, labelled)
+    if subpopulation is not None:
+        groups = _attributes("subpopulation", subpopulation, labelled)
+        attributes = attributes or (groups if groups.each else None)
+    names = groups.joint if groups else pd.Series([""] * n_rows)
+    tested = labelled & ~held_out
+    if needs_groups and (labelled | held_out).all() and names[tested].nunique() < 2:
+        raise InputError(
+            "Labelled rows need two subpopulations or more, "
+            f"but have {some({*names[tested]} - {''}) or 'none'}. "
+            "With one, only estimates are possible, and those need rows without a label."
         )
-        logits = logits[finite]
-    hard = outputs.ndim == 2 or all(map(is_one_hot, logits))
-    optional = {"sample": sample, "attribute": attribute, "cluster": cluster}
+    shares = dict(zip(as_text(list(train_shares or {})).tolist(), (train_shares or {}).values(), strict=True))
+    ids = {"sample": sample, "cluster": cluster}
     rows: dict[str, Any] = {
-        key: per_row(key, values) for key, values in optional.items() if values is not None
+        key: as_array(_cells(key, values, n_rows)) for key, values in ids.items() if values is not None
     }
-    rows |= _subpopulations(per_row("subpopulation", subpopulation), labels >= 0, majority, train_shares)
-    return Zoo(
-        logits=logits if hard else as_logits(logits),
-        label=labels,
-        classes=names,
+    if attributes:
+        rows["attribute"] = as_array(attributes.joint)
+        rows["attributes"] = {name: as_array(cells) for name, cells in attributes.each.items()}
+    zoo = Zoo(
+        logits=found.logits,
+        label=found.label,
+        classes=found.classes,
         model=models[finite],
         run=np.where(runs == "", models, runs)[finite],
-        settings={key: _setting(per_model(key, values))[finite] for key, values in (settings or {}).items()},
-        hard=hard,
+        settings={
+            str(key): _setting(per_model(key, values))[finite] for key, values in (settings or {}).items()
+        },
+        hard=found.hard,
         runs_known=run is not None,
         diverged=models[~finite],
         **rows,
+        **subpopulations(names, tested, None if majority is None else str(as_text([majority])[0]), shares),
+    )
+    if not held_out.any():
+        return zoo
+    chosen_on = held_out & labelled
+    return replace(_rows_of(zoo, ~held_out), validation=_rows_of(zoo, chosen_on) if chosen_on.any() else None)
+
+
+def _outputs(predictions: Any) -> Any:
+    """An array whose first axis is the models, or a list of their outputs."""
+    if isinstance(predictions, list | tuple):
+        outputs: Any = [_output(one) for one in predictions]
+        shapes = {one.shape for one in outputs}
+    else:
+        outputs = np.asarray(predictions)
+        outputs = outputs[..., 0] if outputs.ndim == 3 and outputs.shape[2] == 1 else outputs
+        shapes = {outputs.shape[1:]} if outputs.size else set()
+    if len({shape[:1] for shape in shapes}) != 1 or any(len(one) not in (1, 2) or 0 in one for one in shapes):
+        raise InputError(
+            f"The models' predictions have the shape {some(sorted(shapes)) or '()'}. "
+            "Each model needs the same "
+            "rows, with a predicted label or a score for each, or a score for each class."
+        )
+    return outputs
+
+
+def _output(given: Any) -> Output:
+    if isinstance(given, pd.DataFrame):
+        return _output(given.iloc[:, 0]) if given.shape[1] == 1 else given.astype(float)
+    if isinstance(given, pd.Series) and given.dtype == "str":
+        return given
+    one = np.asarray(given)
+    if one.dtype == object and pd.api.types.infer_dtype(one.ravel()) in ("floating", "mixed-integer-float"):
+        one = np.where(pd.isna(one), np.nan, one).astype(float)
+    return one[:, 0] if one.shape[1:] == (1,) else one
+
+
+def _rows_of(zoo: Zoo, rows: np.ndarray) -> Zoo:
+    arrays = {name: getattr(zoo, name) for name in ROW_ARRAYS if name != "logits"}
+    return replace(
+        zoo,
+        logits=zoo.logits[:, rows],
+        attributes={name: values[rows] for name, values in zoo.attributes.items()},
+        **{name: values[rows] for name, values in arrays.items() if values is not None},
     )
 
 
-def _held_out(names: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+def _held_out(cells: pd.Series, labelled: np.ndarray) -> np.ndarray:
     """The validation rows, unless no others have labels."""
-    split = np.array([SPLITS.get(name.casefold(), "") for name in names.tolist()])
-    if TRAIN in split:
+    split = cells.str.casefold().map(SPLITS).to_numpy(object)
+    if (split == TRAIN).any():
         raise InputError("Some rows have the split 'train', which would inflate accuracy. Remove them.")
     return (split == VALIDATION) & (split[labelled] != VALIDATION).any()
 
 
-def _gives_answers(logits: np.ndarray) -> bool:
-    """Minus infinity is no divergence: it is the logarithm of a probability of zero."""
-    return bool(np.isfinite(logits).all() or np.isfinite(logits.max(axis=1)).all())
+def _attributes(role: str, given: Any, labelled: np.ndarray) -> Attributes:
+    is_list = isinstance(given, pd.DataFrame | Mapping)
+    columns = dict(given.items()) if is_list else {getattr(given, "name", None) or role: given}
+    cells = {str(name): _cells(str(name), values, len(labelled)) for name, values in columns.items()}
+    if not cells:
+        raise InputError(f"'{role}' has no columns.")
+    index = next(iter(cells.values())).index
+    for one in cells.values():
+        check_one_spelling(None, one[labelled])
+    joint, each = intersect({name: one.set_axis(index) for name, one in cells.items()}, labelled, is_list)
+    return Attributes(joint.rename(" or ".join(cells)), each)
+
+
+def _cells(name: str, values: ArrayLike, count: int) -> pd.Series:
+    """A row array as text. A Series keeps its index, so that errors name the row as the user knows it."""
+    codes, text = coded_text(_one_each(name, values, count, "rows"))
+    return pd.Series(text[codes], values.index if isinstance(values, pd.Series) else None, "str", name)
 
 
 def _one_each(name: str, values: ArrayLike, count: int, of: str) -> np.ndarray:
-    array = np.asarray(values, object)
+    array = values if isinstance(values, np.ndarray) else np.asarray(values, object)
     if array.shape not in [(count,), (count, 1)]:
         raise InputError(
             f"'{name}' has shape {array.shape}, but the predictions have {count:,} {of}. "
@@ -135,38 +192,5 @@ def _one_each(name: str, values: ArrayLike, count: int, of: str) -> np.ndarray:
 
 
 def _setting(values: np.ndarray) -> np.ndarray:
-    typed = np.array(values.tolist())
-    return typed if typed.dtype.kind in "biuf" else as_text(values)
-
-
-def _subpopulations(
-    given: np.ndarray, labelled: np.ndarray, majority: str | None, shares: Mapping[str, float] | None
-) -> dict[str, Any]:
-    lower = np.strings.lower(given)
-    given = np.where(np.isin(lower, [MAJORITY, MINORITY]), lower, given)
-    sizes: dict[str, float] = dict(Counter(given[labelled].tolist()))
-    if "" in sizes:
-        raise InputError(f"{sizes['']:,} labelled rows have no subpopulation.")
-    if len(sizes) < 2:
-        raise InputError(f"Labelled rows need two subpopulations or more, but have {some(sizes) or 'none'}.")
-    if majority is None:
-        weights = dict(shares if shares and shares.keys() == sizes.keys() else sizes)
-        if MINORITY in weights:
-            weights[MINORITY] = -1
-        first, second, *_ = sorted(weights, key=lambda name: (-weights[name], name))
-        if MAJORITY not in sizes and weights[first] == weights[second] and len(sizes) <= MAX_SUBPOPULATIONS:
-            raise InputError(f"'{first}' and '{second}' have equal shares: name one under `majority`.")
-        majority = MAJORITY if MAJORITY in sizes else first
-        if not shares and sizes.keys().isdisjoint([MAJORITY, MINORITY]):
-            log.warning(
-                "The majority is '%s', which has most labelled rows. `majority` names another.", first
-            )
-    names, majority = standard_names(given, set(sizes), str(majority))
-    renamed = dict(zip(given[labelled].tolist(), names[labelled].tolist(), strict=True))
-    found = shares_of(names[labelled], {str(name): share for name, share in (shares or {}).items()}, renamed)
-    return {
-        "subpopulation": names,
-        "majority": majority,
-        "train_subpopulation": np.array(list(found)),
-        "train_share": np.array(list(found.values())),
-    }
+    typed = pd.Series(values.tolist())
+    return typed.to_numpy() if typed.dtype.kind in "biuf" else as_text(values)

@@ -1,122 +1,218 @@
-"""Logits and class indices, from whichever form the user's framework gave."""
+"""Logits, from whichever form each of the user's models gave."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from moonshape.base.errors import InputError, some
 from moonshape.config.training_keys import MAX_MODELS
+from moonshape.imports.classes import (
+    UNLABELLED,
+    are_whole,
+    check_assumed_order,
+    class_indices,
+    in_order,
+    predicted_classes,
+    truth_spellings,
+)
+from moonshape.tables.cells import as_text, coded_text
 
 MAX_BYTES = 4 * 10**9  # of logits
-UNLABELLED = "-1"
 LEAST_PROBABILITY = 1e-30
+FLOOR = float(np.log(LEAST_PROBABILITY))
+ROUNDING = 1e-6  # by which a probability may pass 0 or 1
+STRAYS = 0.05  # with fewer of its scores outside 0 to 1, a model may as well give faulty probabilities
+
+# One model's. With a value a row: labels, or for two classes the second's probability or logit.
+# With a column for each class: probabilities or logits, whose classes a DataFrame names.
+Output: TypeAlias = np.ndarray | pd.Series | pd.DataFrame
 
 
-def check_size(n_models: int, n_bytes: int) -> None:
-    if n_models > MAX_MODELS or n_bytes > MAX_BYTES:
+class Scored(NamedTuple):
+    logits: np.ndarray  # of the models that did not diverge
+    finite: np.ndarray  # which models those are
+    classes: np.ndarray
+    label: np.ndarray  # class indices
+    hard: bool
+
+
+def check_size(models: int, rows: int = 0, classes: int = 0, itemsize: int = 2) -> None:
+    if models > MAX_MODELS:
+        raise InputError(f"{models:,} models pass the limit of {MAX_MODELS:,}. Use fewer.")
+    if (size := models * rows * classes * itemsize) > MAX_BYTES:
         raise InputError(
-            f"{n_models:,} models and {n_bytes / 1e9:.1f} GB of logits pass the limit of {MAX_MODELS:,} and "
-            f"{MAX_BYTES // 10**9} GB. Use fewer models or rows, or logits in float16."
+            f"{models:,} models, {rows:,} rows and {classes:,} classes need {size / 1e9:.1f} GB, "
+            "and pass the "
+            f"limit of {MAX_BYTES // 10**9} GB. Use fewer models or rows."
         )
 
 
-def as_text(values: ArrayLike) -> np.ndarray:
-    """Text, in which 1, 1.0, True and b"1" are the same, and None and NaN are ""."""
-    codes, distinct = pd.factorize(np.asarray(values, object).ravel())
-    return np.array([*map(_text, distinct), ""])[codes]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, int | float | np.integer | np.floating | np.bool_) and float(value).is_integer():
-        return str(int(value))
-    return str(value).strip()
-
-
-def checked_logits(logits: np.ndarray, classes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Floating-point logits, and the class names."""
-    count = logits.shape[2]
-    if logits.dtype.kind not in "biuf" or count < 2:
-        raise InputError("Logits are numbers, one for each class. For a single logit z, stack (0, z).")
-    classes = np.arange(count).astype(str) if classes is None else classes
-    if not len(classes) == len(set(classes)) == count:
-        raise InputError(f"'classes' needs {count} different names, one for each logit.")
-    return logits if logits.dtype.kind == "f" else logits.astype(np.float32), classes
-
-
-def one_hot(
-    predicted: np.ndarray, label: np.ndarray, classes: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Logits that stand for predicted labels, and the class names."""
-    guesses = pd.Index(list({guess for one in predicted for guess in _distinct(one)}), dtype=object)
-    if "" in as_text(guesses):
-        raise InputError("A predicted label is blank or NaN. Give one for every model and row.")
-    names = (
-        _classes(set(as_text(guesses).tolist()), set(as_text(label).tolist())) if classes is None else classes
-    )
-    if len(set(names)) < len(names):
-        raise InputError("'classes' lists a name twice.")
-    check_size(len(predicted), predicted.size * len(names) * 2)
-    indices = class_indices("predictions", guesses.to_numpy(), names, by_index=classes is not None)
-    if (indices < 0).any():
-        raise InputError("A predicted label is -1, which is not among 'classes'.")
-    logits = np.zeros((*predicted.shape, len(names)), np.float16)
-    for model_logits, one in zip(logits, predicted, strict=True):
-        model_logits[np.arange(len(one)), indices[guesses.get_indexer(one.astype(object))]] = 1
-    return logits, names
-
-
-def _distinct(predicted: np.ndarray) -> list[object]:
-    if predicted.dtype.kind == "f" and (predicted % 1 > 0).any():
-        raise InputError("These are scores, not predicted labels. Give logits as models x rows x classes.")
-    return list(set(predicted.tolist()))
-
-
-def _classes(guessed: set[str], labels: set[str]) -> np.ndarray:
-    """A label of -1 is a class where models predict it."""
-    labels = labels - {"", UNLABELLED} if UNLABELLED not in guessed else labels - {""}
-    if not labels & guessed:
+def scored(outputs: Any, models: Sequence[str], label: Any, classes: np.ndarray | None) -> Scored:
+    """Judge each model's `Output` on its own. An array of logits that needs no change is not copied."""
+    check_size(len(outputs), len(label), 2)
+    by_index, labels = classes is not None, set(coded_text(label)[1]) - {""}
+    guessed = {name: _guesses(name, one) for name, one in zip(models, outputs, strict=True) if _is_hard(one)}
+    soft = {name: one for name, one in zip(models, outputs, strict=True) if name not in guessed}
+    count = _class_count(soft)
+    if classes is None:
+        named = (as_text(one.columns) for one in soft.values() if _has_names(one))
+        classes = next(named, None)
+    indices = [str(index) for index in range(count)]
+    listed = indices if classes is None else classes.tolist()
+    spelled = truth_spellings(labels.union(listed, *guessed.values()))
+    labels = {spelled.get(name, name) for name in labels}
+    is_assumed = False
+    if classes is not None:
+        classes = np.array([spelled.get(name, name) for name in listed])
+    elif not soft:
+        guessed = {model: {spelled.get(name, name) for name in names} for model, names in guessed.items()}
+        classes = predicted_classes(guessed, labels)
+    else:
+        known = labels - {UNLABELLED}
+        is_assumed = len(known) == count and known != set(indices) and (count == 2 or not are_whole(known))
+        classes = in_order(known if is_assumed else indices)
+    if not len(classes) == len(set(classes)) == (count or len(classes)):
+        raise InputError(f"'classes' needs {count or 'only'} different names, one for each output.")
+    if len(classes) == 2 and UNLABELLED not in classes and labels == {UNLABELLED, "1"}:
         raise InputError(
-            f"The labels are {some(sorted(labels))}, but models predict {some(sorted(guessed))}."
+            "The labels are -1 and 1, but -1 marks an unlabelled row. Use 0 and 1, or list both in `classes`."
         )
-    names = labels | guessed
-    is_numeric = all(name.removeprefix("-").isdecimal() for name in names)
-    return np.array(sorted(names, key=int) if is_numeric else sorted(names))
+    if len(labels - {UNLABELLED}) > 2 and (single := [name for name, one in soft.items() if one.ndim == 1]):
+        raise InputError(
+            f"{some(single)} has a single score a row, but there are more than two classes. "
+            "Give a score for each class, or predicted labels."
+        )
+    label = class_indices("label", label, classes, by_index, spelled)
+
+    def per_class(name: str, one: Output) -> np.ndarray:
+        if name in guessed:
+            return _one_hot(name, class_indices(name, one, classes, by_index, spelled), len(classes))
+        return _by_class(name, one, classes, spelled) if one.ndim == 2 else _from_single(np.asarray(one))
+
+    _check_singles({name: np.asarray(one) for name, one in soft.items() if one.ndim == 1})
+    if isinstance(outputs, np.ndarray) and outputs.ndim == 3 and outputs.dtype.kind == "f":
+        check_size(len(outputs), len(label), len(classes), outputs.itemsize)
+        values, is_own = outputs, False
+    else:
+        dtype = np.dtype(np.float32 if soft else np.float16)
+        check_size(len(outputs), len(label), len(classes), dtype.itemsize)
+        values, is_own = np.empty((len(outputs), len(label), len(classes)), dtype), True
+        for at, (name, one) in enumerate(zip(models, outputs, strict=True)):
+            values[at] = per_class(name, one)
+    finite = np.array([_gives_answers(one) for one in values])
+    if not finite.any():
+        raise InputError("Every model has logits that are not finite.")
+    values = values if finite.all() else values[finite]
+    hard = not soft or all(map(_is_one_hot, values))
+    logits = values if hard else _as_logits(values, in_place=is_own)
+    if is_assumed:
+        check_assumed_order(logits, label, classes)
+    return Scored(logits, finite, classes, label, hard)
 
 
-def class_indices(what: str, values: np.ndarray, classes: np.ndarray, by_index: bool) -> np.ndarray:
-    """Read `values` as all names or all indices. Where both fit, numbers are indices if `by_index`."""
-    text = as_text(values)
-    spellings = [classes, np.arange(len(classes)).astype(str)]
-    if by_index and not any(isinstance(value, str | bytes) for value in values):
-        spellings.reverse()
-    present = set(text.tolist()) - {"", UNLABELLED}
-    if UNLABELLED in classes and UNLABELLED in text and present <= set(classes):
-        spellings = [classes]
-    for spelling in spellings:
-        if present <= set(spelling):
-            return pd.Index(spelling).get_indexer(text).astype(np.int64)
-    raise InputError(
-        f"'{what}' holds {some(sorted(present.difference(*spellings) or present))}. "
-        f"Use class indices from 0 to {len(classes) - 1}, or names that `classes` lists. -1 is unlabelled."
-    )
+def _is_hard(one: Output) -> bool:
+    if one.ndim == 2 or one.dtype.kind != "f":
+        return one.ndim == 1
+    values = np.asarray(one)
+    return not (np.isnan(values).all() or (np.round(values) != values)[~np.isnan(values)].any())
 
 
-def as_logits(outputs: np.ndarray) -> np.ndarray:
-    """Probabilities become their logarithms, so that a softmax gives them back. All are finite."""
-    if any(np.isneginf(one).any() for one in outputs):
-        floor = outputs.max(axis=2, keepdims=True) + float(np.log(LEAST_PROBABILITY))
-        return np.maximum(outputs, floor)
-    if not all(map(_is_probabilities, outputs)):
-        return outputs
-    floored = np.maximum(outputs, LEAST_PROBABILITY, dtype=np.promote_types(outputs.dtype, np.float32))
-    return np.log(floored, out=floored)
+def _guesses(model: str, one: Output) -> set[str]:
+    codes, text = coded_text(one)
+    if (codes < 0).any() or "" in text[:-1]:
+        raise InputError(f"A predicted label of '{model}' is blank or NaN. Give one for every row.")
+    return set(text[:-1])
 
 
-def _is_probabilities(outputs: np.ndarray) -> bool:
+def _class_count(soft: dict[str, Output]) -> int:
+    """The number of classes that the scores cover, or 0 without scores."""
+    counts = {one.shape[1] if one.ndim == 2 else 2: name for name, one in soft.items()}
+    if len(counts) > 1:
+        raise InputError(f"The models {some(counts.values())} have outputs for {some(counts)} classes.")
+    for name, one in soft.items():
+        if np.asarray(one[:1]).dtype.kind not in "biuf":
+            raise InputError(f"Logits and probabilities are numbers, but those of '{name}' are not.")
+    return next(iter(counts), 0)
+
+
+def _has_names(one: Output) -> bool:
+    """Whether the columns are called by their classes, and not merely numbered from 0."""
+    return isinstance(one, pd.DataFrame) and as_text(one.columns).tolist() != [*map(str, range(one.shape[1]))]
+
+
+def _by_class(model: str, one: Output, classes: np.ndarray, spelled: dict[str, str]) -> np.ndarray:
+    if not isinstance(one, pd.DataFrame):
+        return one
+    names = [spelled.get(name, name) for name in as_text(one.columns).tolist()]
+    if set(names) == set(classes):
+        return one.to_numpy(float)[:, pd.Index(names).get_indexer(classes)]
+    if _has_names(one):
+        raise InputError(
+            f"'{model}' has outputs for {some(names)}, but the classes are {some(classes.tolist())}."
+        )
+    return one.to_numpy(float)
+
+
+def _one_hot(model: str, predicted: np.ndarray, count: int) -> np.ndarray:
+    if (predicted < 0).any():
+        raise InputError(f"'{model}' predicts -1, which is not among 'classes'.")
+    return predicted[:, None] == np.arange(count)
+
+
+def outside_unit(scores: np.ndarray) -> np.ndarray:
+    """Which scores cannot be probabilities."""
+    return (scores < -ROUNDING) | (scores > 1 + ROUNDING)
+
+
+def _check_singles(singles: dict[str, np.ndarray]) -> None:
+    """Percentages, and probabilities with a few faulty values, must not pass for logits."""
+    outside = {name: scores[outside_unit(scores)] for name, scores in singles.items()}
+    if any(
+        len(values) > STRAYS * len(singles[name]) and values.min() < 0 for name, values in outside.items()
+    ):
+        return
+    for name in (name for name, values in outside.items() if len(values)):
+        raise InputError(
+            f"'{name}' holds {some(outside[name].tolist(), 3)}, which no probability is, "
+            "and too few negative "
+            "numbers for logits. Give probabilities from 0 to 1, or logits for both classes."
+        )
+
+
+def _from_single(scores: np.ndarray) -> np.ndarray:
+    """The logits (0, z), where z is the second class's log odds."""
+    odds = scores.astype(float)
+    if not outside_unit(odds).any():
+        with np.errstate(divide="ignore"):
+            odds = np.log(odds.clip(0, 1)) - np.log1p(-odds.clip(0, 1))
+    odds = np.nan_to_num(odds, nan=np.nan, posinf=-FLOOR, neginf=FLOOR)
+    return np.stack([np.zeros_like(odds), odds], axis=1)
+
+
+def _gives_answers(logits: np.ndarray) -> bool:
+    """Minus infinity is no divergence: it is the logarithm of a probability of zero."""
+    return bool(np.isfinite(logits).all() or np.isfinite(logits.max(axis=1)).all())
+
+
+def _as_logits(values: np.ndarray, in_place: bool) -> np.ndarray:
+    """A model's probabilities become their logarithms, so that a softmax gives them back. All are finite."""
+    probabilities = [at for at, one in enumerate(values) if are_probabilities(one)]
+    infinite = [at for at, one in enumerate(values) if np.isneginf(one).any()]
+    if (probabilities or infinite) and not in_place:
+        values = values.astype(np.promote_types(values.dtype, np.float32 if probabilities else np.float16))
+    for at in probabilities:
+        values[at] = np.log(np.maximum(values[at], LEAST_PROBABILITY))
+    for at in infinite:
+        values[at] = np.maximum(values[at], values[at].max(axis=1, keepdims=True) + FLOOR)
+    return values
+
+
+def are_probabilities(outputs: np.ndarray) -> bool:
+    """Whether rows x classes are never negative, and sum to 1 but for rounding."""
     return bool(outputs.min() >= 0 and np.allclose(outputs.sum(axis=1, dtype=float), 1, atol=0.02))
 
 
-def is_one_hot(outputs: np.ndarray) -> bool:
-    return _is_probabilities(outputs) and np.count_nonzero(outputs) == len(outputs)
+def _is_one_hot(outputs: np.ndarray) -> bool:
+    return are_probabilities(outputs) and np.count_nonzero(outputs) == len(outputs)

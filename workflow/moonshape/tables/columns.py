@@ -34,12 +34,17 @@ PATH_HEADERS = [
 ]
 
 
-def read_splits(file: Path, cells: pd.Series) -> pd.Series:
+def at(file: Path | None) -> str:
+    """The start of a message about a file. Without one, the caller names it."""
+    return f"{file}: " if file else ""
+
+
+def read_splits(file: Path | None, cells: pd.Series) -> pd.Series:
     """Our name for each row's split, or "" where it is blank."""
     splits = cells.str.casefold().map(SPLITS | {"": ""})
     if len(unknown := cells[splits.isna()]):
         raise InputError(
-            f"{file}: row {unknown.index[0]}: a split is train, validation or test (or 0, 1, 2), "
+            f"{at(file)}row {unknown.index[0]}: a split is train, validation or test (or 0, 1, 2), "
             f"not {some(unknown.unique())}. "
             "Call a further test set 'test' too, with an attribute of its own."
         )

@@ -7,7 +7,7 @@ import io
 import json
 import lzma
 import zipfile
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ JSON_LINES = (".jsonl", ".ndjson")
 csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a cell may hold a whole document
 
 Rows = Generator[list[str], None, None]
+Columns = list[tuple[str, pa.Array]]  # each header, and its cells as text
 SizeCheck = Callable[[int, int], None]  # takes rows and columns, and raises past a limit
 
 
@@ -97,19 +98,27 @@ def _delimited_rows(path: Path, separator: str) -> Rows:
                 yield MALFORMED
 
 
-def typed_columns(path: Path, check_size: SizeCheck) -> list[tuple[str, pa.Array]]:
-    """The columns of a Parquet or JSON Lines file, as text. Lists and objects give a column for each part."""
-    if path.suffix.lower() in PARQUET:
-        from pyarrow.parquet import ParquetFile
+def typed_columns(path: Path, check_size: SizeCheck) -> Columns:
+    """The columns of a Parquet or JSON Lines file. Lists and objects give a column for each part."""
+    if path.suffix.lower() not in PARQUET:
+        return frame_columns(_json_lines(path, check_size).items())
+    from pyarrow.parquet import ParquetFile
 
-        with ParquetFile(path) as file:
-            check_size(file.metadata.num_rows, file.metadata.num_columns)
-            table = file.read()
-        names = ["" if name == "__index_level_0__" else name for name in table.column_names]
-        columns = list(zip(names, table.columns, strict=True))
-    else:
-        columns = [(str(name), _arrow(cells)) for name, cells in _json_lines(path, check_size).items()]
-    return [part for name, cells in columns for part in _text_columns(name, cells.combine_chunks())]
+    with ParquetFile(path) as file:
+        check_size(file.metadata.num_rows, file.metadata.num_columns)
+        table = file.read()
+    return [
+        part
+        for name, cells in zip(table.column_names, table.columns, strict=True)
+        for part in _text_columns("" if name == "__index_level_0__" else name, cells.combine_chunks())
+    ]
+
+
+def frame_columns(columns: Iterable[tuple[object, pd.Series]]) -> Columns:
+    """As `typed_columns`, for the columns of a DataFrame."""
+    return [
+        part for name, cells in columns for part in _text_columns(str(name), _arrow(cells).combine_chunks())
+    ]
 
 
 def _json_lines(path: Path, check_size: SizeCheck) -> pd.DataFrame:
@@ -127,7 +136,7 @@ def _json_lines(path: Path, check_size: SizeCheck) -> pd.DataFrame:
 def _arrow(cells: pd.Series) -> pa.ChunkedArray:
     try:
         return pa.chunked_array(pa.array(cells, from_pandas=True))
-    except (pa.ArrowException, OverflowError):  # JSON may mix types in a column
+    except (pa.ArrowException, OverflowError):  # a column of several types
         return pa.chunked_array(pa.array(cells.astype("str")))
 
 

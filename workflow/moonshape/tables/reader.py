@@ -13,18 +13,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from moonshape.base.errors import InputError, some
+from moonshape.base.logs import log
 from moonshape.config.section import Section
 from moonshape.formats.splits import TRAIN
 from moonshape.tables import file_types
 from moonshape.tables.cells import TEXT, clean, shown_as_values, without_missing
-from moonshape.tables.columns import SPLITS
-from moonshape.tables.file_types import MALFORMED, Rows, SizeCheck
+from moonshape.tables.columns import SPLITS, at
+from moonshape.tables.file_types import MALFORMED, Columns, Rows, SizeCheck
 from moonshape.tables.headers import UNNAMED, Names, find_columns, lacking_column, titles, with_chosen
 
 MAX_ROWS = 1_000_000
 MAX_CELLS = 250_000_000
 CELLS_AT_ONCE = 1_000_000
 HEADER_SEARCH = 50  # rows that may stand above the header
+SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|avg|median|std|stdev|sd|min|max)[:.]?"
 SPREADSHEET_ERRORS = ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"]
 
 
@@ -63,8 +65,11 @@ def read_cells(path: Path, names: Names, required: Sequence[str], max_rows: int)
                 raise InputError(
                     "a table is a .csv, .tsv, .jsonl, .parquet or .xlsx file. Save it as one of these."
                 )
-            is_typed = file_types.stem_and_type(path)[1] in file_types.PARQUET + file_types.JSON_LINES
-            return (_typed_table if is_typed else _text_table)(path, names, required, check_size)
+            if file_types.stem_and_type(path)[1] in file_types.PARQUET + file_types.JSON_LINES:
+                return _typed_table(file_types.typed_columns(path, check_size), names, required, first=1)
+            return _text_table(path, names, required, check_size)
+        except FileNotFoundError:
+            raise InputError("it does not exist.") from None
         except (InputError, MemoryError):
             raise
         except UnicodeDecodeError:
@@ -84,13 +89,25 @@ def errors_of(source: Path | str) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from error.__cause__
 
 
-def _typed_table(path: Path, names: Names, required: Sequence[str], check_size: SizeCheck) -> pd.DataFrame:
-    columns = sorted(file_types.typed_columns(path, check_size), key=lambda column: column[0] != "")
+def frame_cells(
+    frame: pd.DataFrame, names: Names, required: Sequence[str], ids: bool = False
+) -> pd.DataFrame:
+    """As `read_cells`, for a DataFrame. An index that only counts rows is a column only if it gives `ids`."""
+    columns = list(frame.items())
+    if frame.index.nlevels > 1 or find_columns([str(frame.index.name)], names):
+        index = frame.index.to_frame(index=False)
+        columns += [(name, cells) for name, cells in index.items() if name not in frame]
+    elif ids or not frame.index.equals(pd.RangeIndex(len(frame))):
+        columns.insert(0, ("", frame.index.to_series()))
+    return _typed_table(file_types.frame_columns(columns), names, required, first=0)
+
+
+def _typed_table(columns: Columns, names: Names, required: Sequence[str], first: int) -> pd.DataFrame:
+    columns = sorted(columns, key=lambda column: column[0] != "")
     header = _header([name for name, _ in columns])
     if not _fits(header, names, required):
         raise lacking_column(header, names, required)
-    numbers = np.arange(len(columns[0][1])) + 1
-    check_size(len(numbers), len(header))
+    numbers = first + np.arange(len(columns[0][1]))
     return _frame(header, names, numbers, [clean(cells) for _, cells in columns])
 
 
@@ -149,12 +166,12 @@ def _columns(batch: list[list[str]], header: list[str], first: int) -> tuple[np.
         )
     width = len(header)
     lengths = np.fromiter(map(len, batch), int, len(batch))
-    for at in np.flatnonzero(lengths != width).tolist():
-        if "".join(batch[at][width:]).strip():
+    for place in np.flatnonzero(lengths != width).tolist():
+        if "".join(batch[place][width:]).strip():
             raise InputError(
-                f"row {first + at} has more cells than the header. Quote text that holds the separator."
+                f"row {first + place} has more cells than the header. Quote text that holds the separator."
             )
-        batch[at] = batch[at][:width] + [""] * (width - lengths[at])
+        batch[place] = batch[place][:width] + [""] * (width - lengths[place])
     cells = clean(pa.array(list(chain.from_iterable(batch)), TEXT))
 
     def grid(mask: pa.Array) -> np.ndarray:
@@ -163,8 +180,8 @@ def _columns(batch: list[list[str]], header: list[str], first: int) -> tuple[np.
     titled = [title for title in header if title != UNNAMED]
     skipped = np.asarray(grid(pc.is_in(cells, pa.array(["", *titled], TEXT))).all(axis=1))
     blank = grid(pc.equal(cells, "")).all(axis=1)
-    for at in np.flatnonzero(skipped & ~blank).tolist():  # as where files were concatenated
-        skipped[at] = _header(batch[at]) == header
+    for place in np.flatnonzero(skipped & ~blank).tolist():  # concatenated files
+        skipped[place] = _header(batch[place]) == header
     kept = np.flatnonzero(~skipped)
     by_column = cells.take((kept * width + np.arange(width)[:, None]).ravel())
     return kept, [by_column.slice(column * len(kept), len(kept)) for column in range(width)]
@@ -177,9 +194,10 @@ def _frame(header: list[str], names: Names, numbers: np.ndarray, columns: list[p
     for index, (title, cells) in enumerate(zip(header, columns, strict=True)):
         if not title and pc.any(pc.not_equal(cells, "")).as_py():
             raise InputError(f"column {index + 1} has values but no header.")
-        if (at := pc.index(pc.is_in(cells, errors), True).as_py()) >= 0:
+        if (place := pc.index(pc.is_in(cells, errors), True).as_py()) >= 0:
             raise InputError(
-                f"row {numbers[at]}: '{title}' holds the spreadsheet error {cells[at]}. Mend its formula."
+                f"row {numbers[place]}: '{title}' holds the spreadsheet error {cells[place]}. "
+                "Mend its formula."
             )
     found = find_columns(header, names)
     cells = {title: pd.array(columns[index], "str") for title, index in titles(header, found).items()}
@@ -202,7 +220,7 @@ def check_filled(path: Path | None, cells: pd.Series) -> None:
     """Refuse blank cells. Without a `path`, the caller names the file."""
     if len(blank := cells.index[cells == ""]):
         raise InputError(
-            f"{_at(path)}'{cells.name}' is blank, or a word such as NA, in row {some(blank)}. "
+            f"{at(path)}'{cells.name}' is blank, or a word such as NA, in row {some(blank)}. "
             "If that word is a name, spell it out."
         )
 
@@ -216,7 +234,7 @@ def check_one_spelling(path: Path | None, cells: pd.Series, place: str = "row") 
     for row, text in cells.drop_duplicates().items():
         if (other := seen.setdefault(plain_name(text), text)) != text:
             raise InputError(
-                f"{_at(path)}'{cells.name}' has {other!a} and, in {place} {row}, {text!a}. Use one."
+                f"{at(path)}'{cells.name}' has {other!a} and, in {place} {row}, {text!a}. Use one."
             )
 
 
@@ -226,5 +244,10 @@ def plain_name(text: str) -> str:
     return plain.casefold().removesuffix(".") if len(plain) > 1 else plain
 
 
-def _at(path: Path | None) -> str:
-    return f"{path}: " if path else ""
+def without_summary(table: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+    """Leave out the rows at the foot whose cell in `names` is a word such as Mean or Total."""
+    is_summary = names.str.fullmatch(SUMMARY)[::-1].cummin()[::-1]
+    if not is_summary.any() or is_summary.all():
+        return table
+    log.warning("Left out the summary at the table's foot: %s.", some(names[is_summary]))
+    return table[~is_summary]

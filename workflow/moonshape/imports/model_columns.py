@@ -1,0 +1,190 @@
+"""Which of a table's columns hold models' outputs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from moonshape.base.errors import InputError, some, suggestion
+from moonshape.base.logs import log
+from moonshape.imports.class_columns import class_columns, splits
+from moonshape.imports.classes import UNLABELLED, as_digit, in_order
+from moonshape.imports.logits import Output, outside_unit
+from moonshape.imports.spare_columns import check_no_spare, is_named_as_model, without_output_words
+from moonshape.tables.cells import MISSING, as_numbers, without_missing
+from moonshape.tables.headers import header_key
+from moonshape.tables.reader import check_filled, check_one_spelling, plain_name
+
+
+def matching(table: pd.DataFrame, key: str, patterns: Sequence[str]) -> list[str]:
+    """The columns that the user's headers or patterns under `key` name."""
+    found, by_key = set(), {header_key(title): title for title in table}
+    for pattern in patterns:
+        titles = [pattern] if pattern in table else [title for title in table if fnmatchcase(title, pattern)]
+        if not titles and header_key(pattern) not in by_key:
+            raise InputError(
+                f"{key}: no column is called '{pattern}' among {some(table, 12)}. "
+                f"{suggestion(pattern, table)}"
+            )
+        found |= {*titles} or {by_key[header_key(pattern)]}
+    return [title for title in table if title in found]
+
+
+def each_models_output(
+    table: pd.DataFrame, label: pd.Series, classes: Sequence[str] | None, chosen: Sequence[str] | None
+) -> dict[str, Output]:
+    """Each model's output, where each has its own columns. `table` has none of the rows' own."""
+    table = table[matching(table, "models", chosen)] if chosen else table
+    outputs, unread = _readable(table, label, classes, one_model=False)
+    for title in (title for title in unread if chosen or is_named_as_model(title)):
+        raise _unreadable(table[title], label, "Correct it, or list it under `columns: {ignore: [...]}`.")
+    if not outputs:
+        raise _nothing(table, label)
+    if not chosen:
+        check_no_spare(outputs, label)
+    merged: dict[str, str] = {}
+    for stem, titles in _by_stem(outputs).items():
+        is_one = len(titles) > 1 and len({_form(outputs[title]) for title in titles}) == len(titles)
+        merged |= {stem or "model": _richest(titles, outputs, label)} if is_one else {t: t for t in titles}
+    if not chosen:
+        left_out = f" Left out: {some(unread, 12)}." if unread else ""
+        log.warning(
+            "The models are %s.%s `columns: {models: [...]}` names others.", some(merged, 12), left_out
+        )
+    return {name: _checked(outputs[title], table, title, label) for name, title in merged.items()}
+
+
+def one_models_output(
+    table: pd.DataFrame, label: pd.Series, classes: Sequence[str] | None, chosen: Sequence[str] | None
+) -> Output:
+    """The output in a table whose rows each belong to one model."""
+    table = table[matching(table, "prediction", chosen)] if chosen else table
+    outputs, unread = _readable(table, label, classes, one_model=True)
+    stems = _by_stem(outputs)
+    advice = "Name the output under `columns: {prediction: ...}`."
+    if "" not in stems:
+        for title in (title for title in unread if chosen or not without_output_words(title)):
+            raise _unreadable(table[title], label, advice)
+        if not stems:
+            raise _nothing(table, label)
+        if len(stems) > 1:
+            raise InputError(f"any of {some(outputs)} may be the model's output. {advice}")
+    title = _richest(stems.get("") or next(iter(stems.values())), outputs, label)
+    return _checked(outputs[title], table, title, label)
+
+
+def _readable(
+    table: pd.DataFrame, label: pd.Series, classes: Sequence[str] | None, one_model: bool
+) -> tuple[dict[str, Output], list[str]]:
+    """The outputs that the columns could be, by header, and the headers of the rest."""
+    names = list(classes or in_order({*label.unique()} - {"", UNLABELLED}).tolist())
+    outputs: dict[str, Output] = {}
+    used: set[str] = set()
+    for stem, group in class_columns(table, label.mask(label == UNLABELLED, ""), names, one_model).items():
+        if used.isdisjoint(group.values()):
+            used |= set(group.values())
+            scores = {name: _numbers(table[title]) for name, title in group.items()}
+            outputs[stem if stem and stem not in table else f"{stem} scores".strip()] = pd.DataFrame(scores)
+    known = {as_digit(plain_name(name)) for name in [*names, *label.unique()]}
+    indices, unread = {}, []
+    for title, cells in ((title, cells) for title, cells in table.items() if title not in used):
+        codes, distinct = pd.factorize(cells)
+        filled = np.bincount(codes) * ~distinct.isin(["", *(word for word in MISSING if word not in names)])
+        numbers = as_numbers(pd.Series(distinct), below_thousand=True).to_numpy()
+        fractions = (np.round(numbers) != numbers) & ~np.isnan(numbers) & ~distinct.isin(names)
+        if fractions.any() and filled[~np.isnan(numbers)].sum() > filled.sum() / 2:
+            scores = numbers[codes]
+            if len(names) <= 2 and (np.nanmin(scores) < 0 or outside_unit(scores).mean() < 0.5):
+                outputs[title] = _named_score(title, scores, names, one_model)
+                continue
+        elif (
+            filled[[as_digit(plain_name(text)) in known for text in distinct.tolist()]].sum()
+            > filled.sum() / 2
+        ):
+            outputs[title] = cells
+            continue
+        elif filled.any() and np.isin(numbers[filled > 0], np.arange(len(names))).all():
+            indices[title] = cells
+        unread.append(title)
+    if not classes and any(isinstance(one, pd.Series) for one in outputs.values()):
+        return outputs, unread  # beside names, numbers are no class indices
+    outputs |= indices
+    place = {title: at for at, title in enumerate(table)}
+    in_place = {title: outputs[title] for title in sorted(outputs, key=lambda title: place.get(title, -1))}
+    return in_place, [title for title in unread if title not in indices]
+
+
+def _named_score(title: str, scores: np.ndarray, classes: Collection[str], one_model: bool) -> Output:
+    """A header such as `p_fraud` says whose score it holds."""
+    named = {part for _, part in splits(title) if part in classes and (one_model or not part.isdecimal())}
+    if len(named) != 1 or len(classes) != 2 or np.isnan(scores).any():
+        return scores
+    other = np.zeros_like(scores) if outside_unit(scores).mean() > 0.5 or scores.min() < 0 else 1 - scores
+    return pd.DataFrame({name: scores if name in named else other for name in classes})
+
+
+def _by_stem(outputs: dict[str, Output]) -> dict[str, list[str]]:
+    """`tree_prediction` and `tree_probability` belong together."""
+    stems = defaultdict(list)
+    for title in outputs:
+        stems[without_output_words(title)].append(title)
+    return stems
+
+
+def _form(one: Output) -> int:
+    """0 for a score for each class, 1 for one score, 2 for predicted labels."""
+    return 0 if one.ndim == 2 else 1 + isinstance(one, pd.Series)
+
+
+def _richest(titles: list[str], outputs: dict[str, Output], label: pd.Series) -> str:
+    """Scores say more than predicted labels, unless a single score disagrees, as a confidence does."""
+    best, *rest = sorted(titles, key=lambda title: _form(outputs[title]))
+    hard = next((title for title in rest if _form(outputs[title]) == 2), None)
+    if hard is None or _form(outputs[best]) != 1:
+        return best
+    scores, predicted = np.asarray(outputs[best]), pd.Series(outputs[hard]).map(as_digit)
+    second = in_order({*label.map(as_digit)} - {"", UNLABELLED})[-1]
+    threshold = 0 if outside_unit(scores).any() else 0.5
+    return best if ((scores > threshold) == (predicted == second)).all() else hard
+
+
+def _checked(one: Output, table: pd.DataFrame, title: str, label: pd.Series) -> Output:
+    """Refuse the blank or misspelt cells of a column that was found to be a model's."""
+    if isinstance(one, pd.Series):
+        labels = _labels(label)
+        if strangers := set(one.unique().tolist()) - labels:
+            check_filled(None, without_missing(one, labels))
+            if {plain_name(text) for text in strangers} - {"true", "false"}:
+                check_one_spelling(None, pd.concat([label.drop_duplicates(), one]).rename(title))
+    elif one.ndim == 1 and np.isnan(one).any():
+        _numbers(table[title])
+    return one
+
+
+def _labels(label: pd.Series) -> set[str]:
+    return {*label.unique().tolist()} - {""}
+
+
+def _numbers(cells: pd.Series) -> np.ndarray:
+    """A column of scores. One that is NaN throughout is a diverged model's."""
+    numbers = as_numbers(cells, below_thousand=True)
+    if numbers.notna().any() and len(wrong := cells[numbers.isna()]):
+        check_filled(None, without_missing(cells))
+        raise InputError(f"row {wrong.index[0]}: '{cells.name}' is {some(wrong[:1])}, and no number.")
+    return numbers.to_numpy()
+
+
+def _unreadable(cells: pd.Series, label: pd.Series, advice: str) -> InputError:
+    return InputError(
+        f"the column '{cells.name}' holds {some(cells.unique(), 3)}: neither labels, such as "
+        f"{some(sorted(_labels(label)), 3)}, nor probabilities or logits. "
+        f"A single score needs two classes. {advice}"
+    )
+
+
+def _nothing(table: pd.DataFrame, label: pd.Series) -> InputError:
+    if not table.shape[1]:
+        return InputError("no column is left to hold a model's predictions.")
+    return _unreadable(table.iloc[:, -1], label, "No other column holds a model's predictions.")
