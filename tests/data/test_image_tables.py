@@ -57,8 +57,8 @@ def test_a_further_test_split_is_named_with_its_remedy(table):
 
 
 def test_several_attributes_and_target_rows_that_change_no_range(table):
-    text = "path,label,Site,age\n" + "".join(f"{n}.png,{n % 2},north,{n}\n" for n in range(20, 60))
-    text += "new.png,,,99\n" * 40
+    text = "path,label,age,Site\n" + "".join(f"{n}.png,{n % 2},{n},north\n" for n in range(20, 60))
+    text += "new.png,,99,\n" * 40
     samples = list(table_samples(*table(text, columns={"attribute": ["site", "age"]})))
     assert samples[15].attribute == "north & age 30 to 39"
     assert samples[15].attributes == {"site": "north", "age": "30 to 39"}

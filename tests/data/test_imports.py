@@ -280,7 +280,7 @@ def test_two_files_are_joined_on_the_model_as_timm_publishes_them(tmp_path, noti
     header = "model,img_size,top1,top1_err,top5,param_count,interpolation"
     files[0].write_text(
         f'{header}\nbig,336,90.0,10.0,99.0,"1,013.01",bicubic\nnet,288,81.0,19.0,95.0,25.56,bicubic\n'
-        "net,224,80.000,20.0,94.0,25.56,bicubic\nnew,224,70.0,30.0,90.0,5.00,bilinear\n"
+        "net,224,80.000,20.0,94.0,25.560,bicubic\nnew,224,70.0,30.0,90.0,5.00,bilinear\n"
     )
     files[1].write_text(
         f"{header},top1_diff,rank_diff\nnet,224,0.9,99.1,49.0,25.56,bicubic,-79.1,+1\n"
@@ -298,10 +298,8 @@ def test_two_files_are_joined_on_the_model_as_timm_publishes_them(tmp_path, noti
     }
     assert table.attrs["own_names"] == {"majority": "imagenet", "minority": "sketch"}
     assert "Left out 'new'" in notices() and tables_of(study) == files
-    named = import_accuracies(
-        ImportedAccuracies(accuracies=files, test_sets=["A", "B"], columns={"accuracy": "top5"})
-    )
-    assert named.attrs["own_names"]["minority"] == "B" and named.minority_accuracy.tolist() == [
+    named = import_accuracies(ImportedAccuracies(accuracies=files, columns={"accuracy": "top5"}))
+    assert named.minority_accuracy.tolist() == [
         0.9,
         0.48,
         0.49,

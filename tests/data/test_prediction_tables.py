@@ -171,6 +171,7 @@ def test_a_long_table_of_checkpoints_gives_runs_and_grid_keys(read):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        (lambda table: table.rename(columns={"model": "who"}), r"samples repeat.*`columns: \{model:"),
         (lambda table: table[1:], "has no row for the sample"),
         (lambda table: pd.concat([table, table[:1]]), "twice"),
         (lambda table: table.drop(columns="id"), r"`columns: \{sample"),

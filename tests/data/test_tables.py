@@ -30,6 +30,8 @@ def read(path, **columns):
         'path,label\na b.png,1\n"é,1.png",\n',
         "\ufeffpath;label\r\na b.png;1,0\r\né,1.png;NA\r\n",
         "path|label\na b.png|1.000000000000000000e+00\né,1.png|nan\n",
+        "```csv\npath;label\n;-\na\xa0b.png;\uff11\né,1.png;\n```\n",
+        "path;label\na b.png;1\né,1.png;\nTotal;\n",
         "sep=;\npath;label;;\na b.png;1;;\né,1.png;;;\n;;;\n",
         " File Name \t Y\xa0\n\na b.png\t1.0\né,1.png\n",
         'Birds, 2024\n\npath, label\na b.png , 1\npath,label\n"é,1.png", \n',
@@ -148,7 +150,10 @@ def test_a_cell_may_hold_a_long_document(tmp_path):
 def test_real_tables_read_as_pandas_reads_them(name, label):
     table = tables.read_table(real_data(name), {}, [], ImageColumns(label=label))
     expected = pd.read_csv(real_data(name), dtype=str, na_filter=False)
-    assert table.to_numpy().tolist() == expected.map(lambda text: text.strip()).to_numpy().tolist()
+    assert (
+        table.to_numpy().tolist()
+        == expected.map(lambda text: text.strip().replace("\xa0", " ")).to_numpy().tolist()
+    )
 
 
 def test_one_name_in_two_unicode_forms_is_one_name(tmp_path):
@@ -187,13 +192,14 @@ def test_na_is_a_label_only_where_it_trains(tmp_path, split, label):
         ("0,5 1,234 \N{MINUS SIGN}2", [0.5, 1.234, -2]),
         ("1,013.01 305.08 2,000", [1013.01, 305.08, 2000]),
         ("1.013,01 305,08", [1013.01, 305.08]),
+        ("1\u202f200,5 25,56", [1200.5, 25.56]),
         ("12% 0.3 ?", [0.12, 0.3, np.nan]),
         ("1,234 2,500", None),
         ("1 2 many", None),
     ],
 )
 def test_numbers_as_people_write_them(cells, numbers):
-    found = numeric_column(pd.Series(cells.split()))
+    found = numeric_column(pd.Series(cells.split(" ")))
     np.testing.assert_equal(None if found is None else found.tolist(), numbers)
 
 
@@ -228,6 +234,11 @@ def test_a_quantity_is_cut_into_ranges():
     assert joined(bmi=age / 10 + 0.01).joint[15] == "3 to under 4"
     assert joined(gain=[0] * 90 + [*range(5, 25)]).joint.unique().tolist() == ["under 5", "5 and over"]
     assert joined(year=age + 1960).joint.value_counts().tolist() == [10] * 4
+
+
+def test_a_word_among_quantities_is_named():
+    with pytest.raises(InputError, match="row 40: 'age' is 'about 20'"):
+        joined(age=[*range(20, 60), "about 20"])
 
 
 @pytest.mark.parametrize(("name", "is_list"), [("clinic", False), ("clinic_id", True)])

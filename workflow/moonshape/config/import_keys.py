@@ -51,7 +51,6 @@ class ImportedPredictions(PredictionKeys):
 
 
 class AccuracyKeys(Section):
-    test_sets: tuple[str, str] | None = None  # what to call the majority and the minority
     columns: AccuracyColumns = AccuracyColumns()
     train_shares: dict[str, PositiveFloat] | None = None
     test_size: PositiveInt | None = None

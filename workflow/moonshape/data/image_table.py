@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import repeat
 from pathlib import Path
-from unicodedata import normalize
 
 import pandas as pd
 from PIL import Image
@@ -17,9 +16,11 @@ from moonshape.data.image_files import FORMATS
 from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN
 from moonshape.tables.attributes import read_attributes
+from moonshape.tables.cells import one_form
+from moonshape.tables.checks import check_filled, check_one_spelling
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
 from moonshape.tables.headers import header_key
-from moonshape.tables.reader import check_filled, check_one_spelling, read_table
+from moonshape.tables.reader import read_table
 
 COLUMNS = ROW_COLUMNS | {"path": PATH_HEADERS, "attribute": ["attribute", "a", "place", "subpopulation"]}
 TRIED = 20  # rows whose files show which column holds the paths
@@ -77,16 +78,16 @@ def _paths(
 
 
 def _finder(file: Path) -> Callable[[str, str], str]:
-    """From a folder and a name to the file, whose name may add an extension or decompose its accents."""
+    """From a folder and a name to the file, whose name may add an extension or have another form."""
     suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
 
     @cache
     def entries(folder: str) -> dict[str, list[str]]:
         found = defaultdict(list)
         for entry in Path(folder).iterdir() if os.path.isdir(folder) else []:  # noqa: PTH112 (it never raises)
-            found[normalize("NFC", entry.name)].append(entry.name)
+            found[one_form(entry.name)].append(entry.name)
             if entry.suffix.lower() in suffixes | {".dcm"}:
-                found[normalize("NFC", entry.stem)].append(entry.name)
+                found[one_form(entry.stem)].append(entry.name)
         return found
 
     def find(folder: str, name: str) -> str:

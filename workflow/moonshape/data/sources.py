@@ -15,7 +15,8 @@ from moonshape.data.samples import CELL, sample_table
 from moonshape.datasets import DATASETS, PUBLISHED, Generated, read_dataset
 from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN, VALIDATION
-from moonshape.tables.reader import MAX_ROWS, check_one_spelling
+from moonshape.tables.checks import check_one_spelling
+from moonshape.tables.reader import MAX_ROWS
 
 
 def read_samples(data: ImageData, downloaded: Path | None = None) -> pd.DataFrame:

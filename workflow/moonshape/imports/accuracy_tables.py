@@ -13,9 +13,10 @@ from moonshape.config.import_keys import AccuracyColumns, ImportedAccuracies
 from moonshape.formats.predictions import MAJORITY, MINORITY
 from moonshape.imports.prediction_tables import typed_setting
 from moonshape.tables.cells import as_numbers, without_missing
+from moonshape.tables.checks import SUMMARY, check_filled, without_summary
 from moonshape.tables.file_types import stem_and_type
 from moonshape.tables.headers import UNNAMED, Names, with_chosen, words
-from moonshape.tables.reader import SUMMARY, check_filled, errors_of, read_cells, without_summary
+from moonshape.tables.reader import errors_of, read_cells
 
 MAX_MODELS = 100_000
 SIDES = {
@@ -38,7 +39,7 @@ def import_accuracies(study: ImportedAccuracies) -> pd.DataFrame:
     """
     paths = tables_of(study)
     reads = {str(path): partial(read_cells, path, max_rows=MAX_MODELS) for path in paths}
-    names = study.test_sets or (_test_set_names(paths) if len(paths) == 2 else None)
+    names = _test_set_names(paths) if len(paths) == 2 else None
     return accuracies_of(reads, study.columns, names)
 
 
@@ -48,7 +49,7 @@ def tables_of(study: ImportedAccuracies) -> list[Path]:
 
 
 def accuracies_of(
-    reads: Mapping[str, Read], columns: AccuracyColumns, test_sets: Sequence[str] | None
+    reads: Mapping[str, Read], columns: AccuracyColumns, test_sets: Sequence[str] | None = None
 ) -> pd.DataFrame:
     """As `import_accuracies`, from one or two tables, by what errors call them."""
     chosen = columns.model_dump(exclude_none=True, exclude={"accuracy"})
@@ -56,7 +57,7 @@ def accuracies_of(
         [(source, read)] = reads.items()
         table = _read(source, read, SIDES, chosen)
         headers = [chosen.get(side, "") for side in SIDES]
-        if not test_sets and all(headers) and not re.search("(?i)majority|minority", "".join(headers)):
+        if all(headers) and not re.search("(?i)majority|minority", "".join(headers)):
             test_sets = headers
     else:
         tables = {}
@@ -135,7 +136,10 @@ def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     both = [title for title in first if title in second and title != "model"]
 
     def agreement(title: str) -> float:
-        pairs = (set(zip(table.model, table[title], strict=True)) for table in (first, second))
+        pairs = (
+            set(zip(table.model, typed_setting(table[title]).fillna(-1), strict=True))
+            for table in (first, second)
+        )
         return len({model for model, _ in set.intersection(*pairs)}) / max(
             1, len({*first.model} & {*second.model})
         )

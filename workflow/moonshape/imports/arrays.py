@@ -17,8 +17,8 @@ from moonshape.imports.logits import Output, scored
 from moonshape.imports.row_groups import as_array, subpopulations
 from moonshape.tables.attributes import Attributes, intersect
 from moonshape.tables.cells import as_text, coded_text
+from moonshape.tables.checks import check_one_spelling
 from moonshape.tables.columns import SPLITS
-from moonshape.tables.reader import check_one_spelling
 
 
 def zoo_from_arrays(

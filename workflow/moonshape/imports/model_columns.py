@@ -14,8 +14,8 @@ from moonshape.imports.classes import UNLABELLED, as_digit, in_order
 from moonshape.imports.logits import Output, outside_unit
 from moonshape.imports.spare_columns import check_no_spare, is_named_as_model, without_output_words
 from moonshape.tables.cells import MISSING, as_numbers, without_missing
+from moonshape.tables.checks import check_filled, check_one_spelling, plain_name
 from moonshape.tables.headers import header_key
-from moonshape.tables.reader import check_filled, check_one_spelling, plain_name
 
 
 def matching(table: pd.DataFrame, key: str, patterns: Sequence[str]) -> list[str]:
@@ -177,10 +177,16 @@ def _numbers(cells: pd.Series) -> np.ndarray:
 
 
 def _unreadable(cells: pd.Series, label: pd.Series, advice: str) -> InputError:
+    counts = label[~label.isin(["", UNLABELLED])].value_counts()
+    if len(counts) > 2 and (as_numbers(cells, below_thousand=True) % 1 > 0).any():
+        return InputError(
+            f"'{cells.name}' has a single score a row, which needs two classes, "
+            f"but there are {len(counts)} labels. "
+            f"The rarest is '{counts.idxmin()}', as in row {(label == counts.idxmin()).idxmax()}. {advice}"
+        )
     return InputError(
         f"the column '{cells.name}' holds {some(cells.unique(), 3)}: neither labels, such as "
-        f"{some(sorted(_labels(label)), 3)}, nor probabilities or logits. "
-        f"A single score needs two classes. {advice}"
+        f"{some(counts.index, 3)}, nor probabilities or logits. {advice}"
     )
 
 

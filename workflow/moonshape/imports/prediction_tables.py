@@ -15,10 +15,11 @@ from moonshape.imports.model_columns import each_models_output, matching, one_mo
 from moonshape.imports.row_tables import Part, row_arrays, with_labels
 from moonshape.imports.spare_columns import without_output_words
 from moonshape.tables.cells import numeric_column
+from moonshape.tables.checks import check_filled
 from moonshape.tables.headers import header_key
-from moonshape.tables.reader import check_filled, errors_of
+from moonshape.tables.reader import errors_of
 
-MODEL_HEADERS = ["model", "modelname", "modelid"]
+MODEL_HEADERS = ["model", "modelname", "modelid", "classifier", "estimator"]
 RUN_HEADERS = ["run", "runid"]
 REPEATS = ["seed", "fold", "lr"]
 SNAPSHOTS = ["checkpoint", "ckpt", "epoch", "ep", "step", "iteration", "iter"]
@@ -46,6 +47,13 @@ def table_arrays(part: Part, reading: Reading) -> dict[str, Any]:
         return _long(_classes_side_by_side(part), keys, reading)
     [rows] = with_labels([part], reading.labels, reading.classes)
     outputs = each_models_output(part.rest, rows.label, reading.classes, reading.columns.models)
+    repeats = "sample" in rows and rows.filter(["sample", "split"]).duplicated().any()
+    if repeats and len(outputs) == 1 and not reading.columns.models:
+        raise InputError(
+            "samples repeat, as in a table with a row for each sample and model. "
+            "Name the models' column under "
+            "`columns: {model: ...}`. If it is one model, name its output under `columns: {models: ...}`."
+        )
     return row_arrays(rows) | {"predictions": list(outputs.values()), "model": list(outputs)}
 
 

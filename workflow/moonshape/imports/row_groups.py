@@ -10,7 +10,7 @@ from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
 from moonshape.data.subpopulations import MAX_SUBPOPULATIONS, shares_of, standard_names
 from moonshape.formats.predictions import MAJORITY, MINORITY
-from moonshape.tables.reader import check_filled
+from moonshape.tables.checks import check_filled
 
 SIDES = [MAJORITY, MINORITY]
 

@@ -12,9 +12,10 @@ from moonshape.formats.splits import TRAIN
 from moonshape.imports.class_columns import splits
 from moonshape.imports.classes import UNLABELLED
 from moonshape.tables.cells import MISSING, as_numbers, without_missing
+from moonshape.tables.checks import check_filled, without_total
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, SPLITS, read_splits
 from moonshape.tables.headers import UNNAMED, Names, header_key, lacking_column, listed, with_chosen
-from moonshape.tables.reader import blank_missing, check_filled, without_summary
+from moonshape.tables.reader import blank_missing
 
 ROW_IDS = ["sample", "sample_id", "id", "index", "idx", "row_id", *PATH_HEADERS, UNNAMED]
 COLUMNS = ROW_COLUMNS | {
@@ -50,10 +51,8 @@ def read_part(
     if headers.get("sample") == UNNAMED and not columns.sample and table["sample"].duplicated().any():
         is_long = any(header_key(title) == "model" for title in table)
         table = table if is_long else table.drop(columns="sample")  # the index of concatenated tables
-    last, above = table.iloc[-1], table.iloc[:-1]
-    if any(last[name] not in above[name].array for name in ("label", "subpopulation") if name in table):
-        table = without_summary(table, table.iloc[:, 0])
-    ours = [title for title in table if title in headers]
+    table = without_total(table)
+    ours = [title for title in headers if title in table]
     rest = [
         title
         for title in table
@@ -70,6 +69,8 @@ def with_labels(parts: list[Part], labels: Part | None, classes: Sequence[str] |
     if any("label" not in rows for rows in tables):
         header = [*parts[0].rows.attrs.get("headers", {}).values(), *parts[0].rest]
         raise InputError(f"{lacking_column(header, COLUMNS, ['label'])} Or give their table under `labels`.")
+    if tables[0].label.isin(["", UNLABELLED]).all():
+        raise InputError("no row has a label.")
     if labels is not None:
         _report_unused(labels.rows, tables[0])
     values = _class_words(tables[0].label, [part.rest for part in parts], classes or [])

@@ -68,7 +68,7 @@ def _diagnose_accuracies(given: Any, name: str, analysis: Analysis, keys: dict[s
         {"the table": given} if isinstance(given, pd.DataFrame) else dict(zip(ORDINALS, given, strict=True))
     )
     reads: dict[str, Any] = {source: partial(frame_cells, frame) for source, frame in frames.items()}
-    table = accuracies_of(reads, study.columns, study.test_sets)
+    table = accuracies_of(reads, study.columns)
     return analyse_accuracies(table, name, analysis, study.train_shares, study.test_size)
 
 

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from moonshape.base.errors import some
+from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
-from moonshape.tables.cells import numeric_column
+from moonshape.tables.cells import NO_NUMBER, as_numbers
+from moonshape.tables.checks import check_one_spelling
 from moonshape.tables.headers import listed, words
-from moonshape.tables.reader import check_one_spelling
+from moonshape.tables.reader import errors_of
 
 FEW_VALUES = 10  # up to this many numbers each stay a group
 RANGES = 4
+STRAYS = 0.1  # with a larger share of other text, a column holds names
 JOINT = " & "
 CODE_WORDS = {"id", "code", "zip", "site", "hospital", "center", "centre", "location", "camera", "device"}
 
@@ -24,18 +26,21 @@ class Attributes(NamedTuple):
     each: dict[str, pd.Series]  # with several columns: the values of each, by its name
 
 
-def read_attributes(path: Path | None, table: pd.DataFrame, labelled: pd.Series) -> Attributes:
+def read_attributes(path: Path, table: pd.DataFrame, labelled: pd.Series) -> Attributes:
     """The attributes of a table from `read_table`. All are "" if it has no such column.
 
     Ranges follow the `labelled` rows alone, so that new target rows change no other row.
     """
-    several = {header: table[title] for header, title in listed(list(table), "attribute").items()}
+    several = {
+        header: table[title] for header, title in listed(list(table.attrs["headers"]), "attribute").items()
+    }
     single = {table.attrs["headers"]["attribute"]: table.attribute} if "attribute" in table else {}
     for header, cells in (several or single).items():
         check_one_spelling(path, cells.rename(header))
     if not (several or single):
         return Attributes(pd.Series("", table.index, "str", "attribute"), {})
-    return intersect(several or single, labelled, is_list=bool(several))
+    with errors_of(path):
+        return intersect(several or single, labelled, is_list=bool(several))
 
 
 def intersect(
@@ -59,13 +64,16 @@ def _as_part(name: str, cells: pd.Series) -> pd.Series:
 
 def _in_ranges(name: str, cells: pd.Series, labelled: pd.Series | np.ndarray, is_list: bool) -> pd.Series:
     """Quantities become about four ranges of similar size, with round limits. Other columns stay."""
-    numbers = numeric_column(cells)
-    if numbers is None or (known := numbers[labelled & np.isfinite(numbers)]).nunique() <= FEW_VALUES:
+    numbers = as_numbers(cells).replace([np.inf, -np.inf], np.nan)
+    known, strays = numbers[labelled].dropna(), cells[numbers.isna() & ~cells.isin(NO_NUMBER)]
+    if known.nunique() <= FEW_VALUES or len(strays) > STRAYS * len(cells):
         return cells
     is_whole = bool((known % 1 == 0).all())
     is_code = not is_list or CODE_WORDS.intersection(words(name)) or cells.str.match(r"0\d").any()
     if is_whole and is_code and "age" not in words(name):
         return cells
+    if len(strays):
+        raise InputError(f"row {strays.index[0]}: '{name}' is {some(strays[:1])}, where others are numbers.")
     limits = _limits(known.to_numpy())
     shown = [np.format_float_positional(limit, trim="-") for limit in limits]
     ends = [

@@ -18,11 +18,12 @@ NO_NUMBER = ["", "?", "-", ".", "None", *MISSING]  # what stands for a missing v
 WHOLE = r"-?\d{1,15}[.,](0{1,2}|0{4,})|-?\d([.,]\d+)?[eE]\+0[0-8]"
 NUMBER = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"  # to fill with a thousands mark and a decimal mark
+FULL_WIDTH = re.compile("[\uff01-\uff5e]+")
 CODE = r"[A-Z]{2,5}"
 
 
 def clean(cells: pa.Array) -> pa.Array:
-    """Trimmed text in Unicode's composed form, with "" for null and whole numbers without decimals."""
+    """Trimmed text in `one_form`, with "" for null and whole numbers without decimals."""
     cells = pc.utf8_trim(cells.cast(TEXT).fill_null(""), INVISIBLE)
     special = pc.match_substring_regex(cells, rf"^({WHOLE})$|[^\x00-\x7f]")
     if not special.true_count:
@@ -32,10 +33,16 @@ def clean(cells: pa.Array) -> pa.Array:
     return pc.replace_with_mask(cells, special, respelled.take(found.indices))
 
 
+def one_form(text: str) -> str:
+    """Accents are composed, a no-break space is a space, and a word or number in full width is plain."""
+    return unicodedata.normalize("NFKC" if FULL_WIDTH.fullmatch(text) else "NFC", text).replace("\xa0", " ")
+
+
 def _respell(text: str) -> str:
+    text = one_form(text)
     if re.fullmatch(WHOLE, text) and (number := float(text.replace(",", "."))).is_integer():
         return str(int(number))
-    return unicodedata.normalize("NFC", text)
+    return text
 
 
 def as_text(values: Any) -> np.ndarray:
@@ -59,7 +66,7 @@ def _text(value: object) -> str:
         isinstance(value, float | np.floating) and value.is_integer()
     ):
         return str(int(value))
-    return unicodedata.normalize("NFC", str(value).strip())
+    return one_form(str(value).strip())
 
 
 def as_numbers(cells: pd.Series, below_thousand: bool = False) -> pd.Series:
@@ -76,6 +83,8 @@ def as_numbers(cells: pd.Series, below_thousand: bool = False) -> pd.Series:
     except pa.ArrowInvalid:
         percent = pc.ends_with(text, "%")
         text = pc.replace_substring(pc.utf8_rtrim(text, f"%{INVISIBLE}"), "\N{MINUS SIGN}", "-")
+        spaced = _matches(text, r"[+-]?[1-9]\d{0,2}([ \x{202f}]\d{3})+([.,]\d*)?")
+        text = pc.if_else(spaced, pc.replace_substring_regex(text, r"[ \x{202f}]", ""), text)
         text = _with_decimal_point(text, below_thousand)
         numbers = pc.if_else(_matches(text, NUMBER), text, None).cast(pa.float64())
         numbers = pc.divide(numbers, pc.if_else(percent, 100.0, 1.0))

@@ -1,6 +1,6 @@
 """The one reader of the user's tables, as people save them."""
 
-import unicodedata
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from moonshape.base.errors import InputError, some
-from moonshape.base.logs import log
+from moonshape.base.errors import InputError
 from moonshape.config.section import Section
 from moonshape.formats.splits import TRAIN
 from moonshape.tables import file_types
 from moonshape.tables.cells import TEXT, clean, shown_as_values, without_missing
-from moonshape.tables.columns import SPLITS, at
+from moonshape.tables.checks import without_total
+from moonshape.tables.columns import SPLITS
 from moonshape.tables.file_types import MALFORMED, Columns, Rows, SizeCheck
 from moonshape.tables.headers import UNNAMED, Names, find_columns, lacking_column, titles, with_chosen
 
@@ -26,7 +26,7 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 250_000_000
 CELLS_AT_ONCE = 1_000_000
 HEADER_SEARCH = 50  # rows that may stand above the header
-SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|avg|median|std|stdev|sd|min|max)[:.]?"
+UNIT = r"|-|%|\(.*\)|\[.*\]"  # a row of these may stand below the header
 SPREADSHEET_ERRORS = ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"]
 
 
@@ -38,7 +38,7 @@ def read_table(path: Path, names: Names, required: Sequence[str], columns: Secti
     """
     names, chosen = with_chosen(names, columns.model_dump(exclude_none=True))
     table = read_cells(path, names, [name for name in [*required, *chosen] if name in names], MAX_ROWS)
-    return blank_missing(table)
+    return blank_missing(without_total(table))
 
 
 def blank_missing(table: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +117,7 @@ def _text_table(path: Path, names: Names, required: Sequence[str], check_size: S
         numbers: list[np.ndarray] = []
         chunks: list[list[pa.Array]] = [[] for _ in header]
         while batch := list(islice(rows, CELLS_AT_ONCE // len(header) + 1)):
-            kept, columns = _columns(batch, header, number + 1)
+            kept, columns = _columns(batch, header, number + 1, is_top=not numbers)
             numbers.append(number + 1 + kept)
             number += len(batch)
             check_size(sum(map(len, numbers)), len(header))
@@ -157,7 +157,9 @@ def _fits(header: list[str], names: Names, required: Sequence[str]) -> bool:
     return bool(found) and found.keys() >= set(required)
 
 
-def _columns(batch: list[list[str]], header: list[str], first: int) -> tuple[np.ndarray, list[pa.Array]]:
+def _columns(
+    batch: list[list[str]], header: list[str], first: int, is_top: bool
+) -> tuple[np.ndarray, list[pa.Array]]:
     """The positions of the rows that hold data, and their columns. `first` is the first row's number."""
     if MALFORMED in batch:
         raise InputError(
@@ -182,6 +184,9 @@ def _columns(batch: list[list[str]], header: list[str], first: int) -> tuple[np.
     blank = grid(pc.equal(cells, "")).all(axis=1)
     for place in np.flatnonzero(skipped & ~blank).tolist():  # concatenated files
         skipped[place] = _header(batch[place]) == header
+    for place in np.flatnonzero(lengths == 1).tolist():
+        skipped[place] |= batch[place][0].startswith("```")  # pasted with its code fence
+    skipped[0] |= is_top and width > 1 and all(re.fullmatch(UNIT, cell.strip()) for cell in batch[0])
     kept = np.flatnonzero(~skipped)
     by_column = cells.take((kept * width + np.arange(width)[:, None]).ravel())
     return kept, [by_column.slice(column * len(kept), len(kept)) for column in range(width)]
@@ -214,40 +219,3 @@ def _check_size(rows: int, columns: int, max_rows: int) -> None:
             f"with {columns:,} columns, the table passes the limit of {MAX_CELLS:,} cells after "
             f"{MAX_CELLS // columns:,} rows. Use fewer rows or columns."
         )
-
-
-def check_filled(path: Path | None, cells: pd.Series) -> None:
-    """Refuse blank cells. Without a `path`, the caller names the file."""
-    if len(blank := cells.index[cells == ""]):
-        raise InputError(
-            f"{at(path)}'{cells.name}' is blank, or a word such as NA, in row {some(blank)}. "
-            "If that word is a name, spell it out."
-        )
-
-
-def check_one_spelling(path: Path | None, cells: pd.Series, place: str = "row") -> None:
-    """Refuse names that differ only in case, width, spacing or a final period.
-
-    Single letters may, as in handwriting.
-    """
-    seen: dict[str, str] = {}
-    for row, text in cells.drop_duplicates().items():
-        if (other := seen.setdefault(plain_name(text), text)) != text:
-            raise InputError(
-                f"{at(path)}'{cells.name}' has {other!a} and, in {place} {row}, {text!a}. Use one."
-            )
-
-
-def plain_name(text: str) -> str:
-    """What is left of a name without the differences that are likely slips."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).split())
-    return plain.casefold().removesuffix(".") if len(plain) > 1 else plain
-
-
-def without_summary(table: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
-    """Leave out the rows at the foot whose cell in `names` is a word such as Mean or Total."""
-    is_summary = names.str.fullmatch(SUMMARY)[::-1].cummin()[::-1]
-    if not is_summary.any() or is_summary.all():
-        return table
-    log.warning("Left out the summary at the table's foot: %s.", some(names[is_summary]))
-    return table[~is_summary]
