@@ -57,7 +57,9 @@ def test_remedies_stay_out_of_the_other_fits_but_not_out_of_a_figure_by_algorith
     agreement = marks(plots.agreement(study).axes[0])
     assert (len(agreement["accuracy"]), len(agreement["agreement"])) == (30, 30 * 28 / 2)
     assert sum(map(len, marks(plots.settings(study, by=["epochs"]).axes[0]).values())) == 30
-    assert marks(plots.settings(study, by=["algorithm"]).axes[0])["reweight"] == pytest.approx(scores[40:])
+    by_algorithm = marks(plots.settings(study, by=["algorithm"]).axes[0])
+    assert list(by_algorithm) == ["erm", "decorrelate", "reweight"]
+    assert by_algorithm["reweight"] == pytest.approx(scores[40:])
     assert plots.split(study, by=["algorithm"]).axes[0].lines[-1].get_xydata() == pytest.approx(scores[30:40])
 
 
@@ -86,3 +88,10 @@ def test_results_of_the_first_release_are_drawn():
         study.accuracy[["majority_accuracy", "minority_accuracy"]].to_numpy()
     )
     assert len(plots.agreement_matrix(study).axes) == 2
+
+
+def test_a_colour_bar_stays_below_a_long_name(study):
+    names = {"majority": "air/vehicle, land/animal, sea/anything at all", "minority": "night"}
+    axes = plots.agreement_matrix(replace(study, summary=study.summary | {"names": names})).axes[0]
+    assert "\n" in axes.get_xlabel()
+    assert axes.child_axes[0].get_tightbbox().y1 < axes.xaxis.label.get_window_extent().y0

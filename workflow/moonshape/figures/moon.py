@@ -71,8 +71,8 @@ def _note(study: Results) -> str:
             else ""
         )
         lines.append(f"shortcut {_points(cause['shortcut'])}{share}")
-    bend = "" if summary["bend"]["low"] is None else f": bend {_points(summary['bend'])}"
-    return "\n".join([*lines, f"{summary['verdict']}{bend}"])
+    bend = "" if summary["bend"]["low"] is None else f", bend {_points(summary['bend'])}"
+    return "\n".join([*lines, f"curve: {summary['verdict']}{bend}"])
 
 
 def _points(interval: dict[str, float]) -> str:

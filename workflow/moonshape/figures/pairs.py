@@ -18,7 +18,8 @@ from moonshape.figures.marks import (
     side_names,
     sides,
 )
-from moonshape.figures.sheet import BLUE, ORANGE, SIDE, Sheet, Unsupported, add_legend
+from moonshape.figures.sheet import BLUE, MEDIUM, ORANGE, SIDE, Sheet, Unsupported, add_legend
+from moonshape.figures.wording import wrapped
 from moonshape.formats.predictions import MAJORITY, MINORITY
 
 PAIRS = 500
@@ -96,7 +97,7 @@ def heat_maps(sheet: Sheet, study: Results, title: str) -> None:
             extent=(*ranks, *ranks),
             interpolation="none",
         )
-        axes.set(xlabel=label, ylabel=label)
+        axes.set(xlabel=wrapped(label, SIDE, MEDIUM), ylabel=label)
         axes.locator_params(nbins=5, integer=True)
         bar = axes.inset_axes((0, -BAR, SIDE, BAR), transform=sheet.below(axes))
         sheet.colorbar(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from moonshape.analysis.accuracy import grid_keys
+from moonshape.analysis.accuracy import PLAIN, grid_keys
 from moonshape.analysis.results import Results
 from moonshape.base.errors import suggestion
 from moonshape.figures import counts, gap, pairs, panels
@@ -97,7 +97,8 @@ def settings(*studies: Results, by: Sequence[str] = (), columns: int = 4) -> Fig
         for study, title in _titled(studies):
             sheet.new_row()
             for key, values, xy, note in _keys(study, title, by or study.keys[:MAX_KEYS]):
-                parts = {name: xy[:, mask] for name, mask in groups(values).items()}
+                masks = sorted(groups(values).items(), key=lambda item: item[0] != PLAIN)  # as in `moon`
+                parts = {name: xy[:, mask] for name, mask in masks}
                 colours = palette(len(parts), ordered=values.dtype.kind in "if" and key != "seed")
                 panels.coloured(sheet, key, note, parts, colours, limits, side_labels(study))
     return sheet
