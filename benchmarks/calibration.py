@@ -1,4 +1,4 @@
-"""How often the verdict is right, on simulated zoos whose true shape is known.
+"""How often the answers and the verdict are right, on simulated zoos whose truth is known.
 
 python -m benchmarks.calibration [--zoos 200] [--workers 2] [--only NAME ...]
 """
@@ -12,14 +12,16 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
+from benchmarks.known_answers import Setting, held, simulate_known
 from moonshape.analysis.accuracy import accuracy_table
+from moonshape.analysis.analyse import analyse_zoo
 from moonshape.analysis.summary import summarise_accuracies
 from moonshape.config.analysis_keys import Analysis
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
-from moonshape.notebook.diagnose import diagnose_zoo
 
 DURATION_GAINS = np.array([0.0, 0.25, 0.4, 0.5])  # probits of majority accuracy, for a run's four models
 RUN_SD, MODEL_SD = 0.08, 0.05  # probits of minority accuracy off the curve
@@ -53,6 +55,23 @@ SCENARIOS = {
     "bend6-accuracies": Scenario(125, 400, 6, accuracies_only=True),
     "flat-125": Scenario(125, 400, 6, shape="flat, then rising"),
 }
+
+SETTINGS = {
+    "no-gap": Setting(),
+    "no-gap-small": Setting(rows=25),
+    "no-gap-20-groups": Setting(groups=20, rows=50),
+    "no-gap-clusters": Setting(cluster_size=10),
+    "no-gap-accuracies": Setting(models=200, accuracies_only=True),
+    "at-threshold-20-groups": Setting(gaps=(3,), groups=20, rows=200),
+    "cause-halves": Setting(gaps=(20, 8, 3), rows=500, scatter=2),
+    "cause-validation": Setting(gaps=(20, 8, 3), rows=500, validation=100, scatter=2),
+    "cause-small": Setting(gaps=(20, 8, 3), rows=50, validation=25, scatter=2),
+    "cause-clusters": Setting(gaps=(20, 8, 3), rows=500, cluster_size=10, scatter=2),
+    "cause-20-groups": Setting(gaps=(20, 8, 3), groups=20, rows=50, scatter=2),
+    "useless-remedies": Setting(gaps=(10, 10, 10), rows=500),
+    "gap-accuracies": Setting(gaps=(20, 8, 3), rows=500, scatter=2, accuracies_only=True),
+}
+INTERVALS = ["gap", "shortcut", "rarity", "remaining", "worst_group", "gain", "id_cost"]
 
 
 def majority_probits(runs: int, rng: np.random.Generator) -> np.ndarray:
@@ -103,11 +122,21 @@ def simulate(scenario: Scenario, seed: int) -> Zoo:
     )
 
 
+def summarise(zoo: Zoo, accuracies_only: bool) -> dict[str, Any]:
+    if accuracies_only:
+        return summarise_accuracies("zoo", accuracy_table(zoo), len(zoo.label) // 2, True, Analysis())
+    return analyse_zoo(zoo, "zoo", Analysis()).summary
+
+
 def summary(scenario: Scenario, seed: int) -> dict[str, Any]:
-    zoo = simulate(scenario, seed)
-    if scenario.accuracies_only:
-        return summarise_accuracies("zoo", accuracy_table(zoo), scenario.rows, True, Analysis())
-    return diagnose_zoo(zoo).summary
+    return summarise(simulate(scenario, seed), scenario.accuracies_only)
+
+
+def outcome(setting: Setting, seed: int) -> dict[str, bool]:
+    """For one zoo: whether a gap is found, and whether each interval holds the truth."""
+    zoo, truth = simulate_known(setting, seed)
+    found = summarise(zoo, setting.accuracies_only)
+    return {"found": found["finding"] == "gap"} | held(found, zoo, truth)
 
 
 def tally(scenario: Scenario, summaries: list[dict[str, Any]]) -> Counter[str]:
@@ -121,20 +150,36 @@ def tally(scenario: Scenario, summaries: list[dict[str, Any]]) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--zoos", type=int, default=200)
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--only", nargs="+", choices=[*SETTINGS, *SCENARIOS], default=[*SETTINGS, *SCENARIOS])
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
-    print("| Scenario | Curved | Straight | Inconclusive | Interval holds the true bend | Turning point |")
-    print("|---|---|---|---|---|---|")
+    seeds = range(arguments.zoos)
     with ProcessPoolExecutor(arguments.workers) as pool:
-        for name in arguments.only:
+        _heading("Scenario", "Finds a gap", *INTERVALS)
+        for name in filter(SETTINGS.get, arguments.only):
+            means = pd.DataFrame(pool.map(partial(outcome, SETTINGS[name]), seeds)).mean()
+            _row(name, *(f"{means[key]:.1%}" if key in means else "" for key in ["found", *INTERVALS]))
+        print()
+        _heading(
+            "Scenario", "Curved", "Straight", "Inconclusive", "Interval holds the true bend", "Turning point"
+        )
+        for name in filter(SCENARIOS.get, arguments.only):
             scenario = SCENARIOS[name]
-            counts = tally(scenario, list(pool.map(partial(summary, scenario), range(arguments.zoos))))
+            counts = tally(scenario, list(pool.map(partial(summary, scenario), seeds)))
             keys = ("curved", "straight", "inconclusive", "covered", "turning")
             shares = {key: f"{counts[key] / arguments.zoos:.1%}" for key in keys}
             if not scenario.bend:
                 shares["covered"] = "n/a"  # a root mean square is never zero
-            print(f"| {name} | {' | '.join(shares.values())} |", flush=True)
+            _row(name, *shares.values())
+
+
+def _heading(*names: str) -> None:
+    _row(*names)
+    _row(*["---"] * len(names))
+
+
+def _row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

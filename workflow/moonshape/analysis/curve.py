@@ -12,6 +12,7 @@ from moonshape.analysis.resampling import Points, interval
 Sizes = tuple[int | None, int | None]  # test rows of the majority and of the minority
 
 MIN_RUNS_BESIDE = 3  # a turning point: fewer runs say nothing about a slope
+MIN_FALL = 0.03  # of minority accuracy, from a peak to the strongest model
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def curve_summary(
         curvatures = _unbiased(lambda each: each.curvature, curve, redrawn, retested)
         bends = abs(_unbiased(lambda each: np.copysign(each.bend, each.curvature), curve, redrawn, retested))
         turn = _turn(curve, redrawn, run)
-    is_peak = curve is not None and curve.curvature < 0
+    is_peak = curve is not None and curve.curvature <= 0
     return {
         "quadratic": {
             "coefficients": curve.parabola.coefficients.tolist() if curve else None,
@@ -86,31 +87,32 @@ def _unbiased(
 
 
 def _turn(curve: Curve, redrawn: list[Curve], run: np.ndarray) -> dict[str, float] | None:
-    """Where the minority turns, if the parabola does among the models, and how often redraws bear it out.
+    """Where the minority turns, if it does so among the models, and how often redraws bear it out.
 
     Those left of a dip must fall. Those left of a peak must rise, and those to its right fall.
     The parabola's own slope is no evidence: it also dips through points that stay flat and then rise.
     """
-    if curve.curvature == 0:
+    vertex = _peak(curve) if curve.curvature <= 0 else -curve.parabola.coefficients[1] / (2 * curve.curvature)
+    if vertex is None:
         return None
-    vertex = -curve.parabola.coefficients[1] / (2 * curve.curvature)
-    if curve.curvature < 0 and curve.x.min() < vertex < curve.x.max():
-        vertex = _corner(curve)
     left, right = (len(set(run[side])) for side in (curve.x < vertex, curve.x > vertex))
     if left < MIN_RUNS_BESIDE or right < (1 if curve.curvature > 0 else MIN_RUNS_BESIDE):
         return None
     before = np.array([other.slope_between(-np.inf, vertex) for other in redrawn])
     turns = before < 0
-    if curve.curvature < 0:
+    if curve.curvature <= 0:
         turns = (before > 0) & (np.array([other.slope_between(vertex, np.inf) for other in redrawn]) < 0)
     return {"majority_accuracy": float(from_probit(vertex)), "confidence": float(turns.mean())}
 
 
-def _corner(curve: Curve) -> float:
-    """Where two joined lines fit best. A parabola would misplace a peak that has one long flank."""
+def _peak(curve: Curve) -> float | None:
+    """Where two joined lines fit best, if the second falls. A parabola misplaces a lopsided peak."""
 
-    def misfit(corner: float) -> float:
+    def fitted(corner: float) -> np.ndarray:
         columns = np.column_stack([np.ones(len(curve.x)), curve.x, np.abs(curve.x - corner)])
-        return float(np.sum((columns @ np.linalg.lstsq(columns, curve.y)[0] - curve.y) ** 2))
+        return columns @ np.linalg.lstsq(columns, curve.y)[0]
 
-    return float(min(np.quantile(curve.x, np.linspace(0.05, 0.95, 91)), key=misfit))
+    corners = np.quantile(curve.x, np.linspace(0.05, 0.95, 91))
+    corner = float(min(corners, key=lambda each: np.sum((fitted(each) - curve.y) ** 2)))
+    heights = from_probit(fitted(corner))
+    return corner if heights.max() - heights[curve.x.argmax()] > MIN_FALL else None

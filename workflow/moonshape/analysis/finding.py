@@ -30,13 +30,15 @@ class Comparison:
 def judge(comparisons: list[Comparison], threshold: float, chances: int = 1) -> dict[str, Any]:
     """The `finding`, and the clearest `differences`. `chances` counts models that could have been picked.
 
-    A gap needs one interval beyond the threshold, and so allows for their number. No gap needs every interval
-    within it, which needs no allowance (Berger 1982).
+    A gap needs one interval beyond the threshold, and so allows for their number: the first comparison has
+    half of the 5% that may err, and the others share the rest (weighted Bonferroni). No gap needs every
+    interval within the threshold, which needs no allowance (Berger 1982).
     """
-    count = len(comparisons) * chances
+    others = len(comparisons) - 1
     listed: list[dict[str, Any]] = []
-    for each in comparisons:
-        found = difference(each.reference_score, each.score, count)
+    for index, each in enumerate(comparisons):
+        allowance = 2 * others if index else min(2, len(comparisons))
+        found = difference(each.reference_score, each.score, allowance * chances)
         listed.append(
             {
                 "attribute": each.attribute,
@@ -60,7 +62,7 @@ def judge(comparisons: list[Comparison], threshold: float, chances: int = 1) -> 
     return {"finding": word, "n_comparisons": len(comparisons), "differences": listed[:MAX_LISTED]}
 
 
-def finding(chooser: Chooser, pick: Pick, groupings: list[Grouping], threshold: float) -> dict[str, Any]:
+def finding(chooser: Chooser, pick: Pick, threshold: float) -> dict[str, Any]:
     """The finding and the `gap` of a study that has predictions."""
     test = chooser.test
     majority, minority = (test.score(side, pick.model, pick.rows) for side in test.sides)
@@ -68,10 +70,11 @@ def finding(chooser: Chooser, pick: Pick, groupings: list[Grouping], threshold: 
     gap = difference(majority, minority)
     if chooser.kind == HALVES:
         gap = with_luck(gap, -100 * np.diff(test.redrawn(test.sides, pick, pick.rows), axis=0), (-100, 100))
-    comparisons = [each for grouping in groupings for each in _comparisons(test, pick, grouping)]
-    if len(groupings[0].rows) > 2 and not any(side.is_tiny(test.unit) for side in test.sides):
+    comparisons = [each for grouping in test.groupings for each in _comparisons(test, pick, grouping)]
+    # With two subpopulations, the first of those already compares the two sides.
+    if len(test.groupings[0].rows) > 2 and not any(side.is_tiny(test.unit) for side in test.sides):
         names = test.names
-        comparisons.append(Comparison(None, names[MINORITY], names[MAJORITY], None, minority, majority))
+        comparisons.insert(0, Comparison(None, names[MINORITY], names[MAJORITY], None, minority, majority))
     return {"gap": gap, **judge(comparisons, threshold)}
 
 

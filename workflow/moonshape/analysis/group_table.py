@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit, logit, stdtrit
 
 from moonshape.analysis.fits import TAIL, clopper_pearson
-from moonshape.analysis.groups import SUBPOPULATION, groupings
+from moonshape.analysis.groups import SUBPOPULATION
 from moonshape.analysis.measures import MIN_ROWS, Measure, by_metric
 from moonshape.analysis.picks import Pick, Rows
 from moonshape.formats.predictions import MAJORITY, MINORITY
@@ -19,12 +19,11 @@ RATES = ("false_positive_rate", "false_negative_rate")  # the errors on the firs
 
 def group_table(test: Rows, picks: dict[str, Pick]) -> pd.DataFrame:
     """A row for each pick, group and class, on the rows that did not choose it. No class stands for all."""
-    divisions = groupings(test.zoo, test.names)
     records = [
         {"model": str(test.zoo.model[pick.model]), "role": role, "attribute": division.name, "group": group}
         | record
         for role, pick in picks.items()
-        for division in divisions
+        for division in test.groupings
         for group, rows in division.rows.items()
         for record in _records(test, pick, rows)
     ]

@@ -1,17 +1,15 @@
 """The groups of a zoo's rows, under their own names."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.levels import level_names
 from moonshape.analysis.measures import Measure, id_weights, labelled_rows, subpopulation_rows, units
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
+from moonshape.tables.attributes import JOINT, intersect
 
 SUBPOPULATION = "subpopulation"
-MAX_NUMBERS = 20  # a numeric attribute with more values is cut into ranges
 MAX_NAMED_CELLS = 3  # in the name of a majority or minority
 
 
@@ -42,11 +40,7 @@ def side_names(zoo: Zoo) -> dict[str, str]:
 
 def groupings(zoo: Zoo, names: dict[str, str]) -> list[Grouping]:
     """By subpopulation, by each attribute and by all of them. One that repeats an earlier one is left out."""
-    columns = {name: in_ranges(values) for name, values in zoo.attributes.items()}
-    if len(columns) > 1:
-        columns[" and ".join(columns)] = reduce(_joined, columns.values())
-    elif zoo.attribute is not None and not columns:
-        columns["attribute"] = in_ranges(zoo.attribute)
+    columns = _attribute_columns(zoo)
     own = subpopulation_rows(zoo)
     if own.keys() <= {MAJORITY, MINORITY} and names[MAJORITY] != names[MINORITY]:
         own = {names[side]: rows for side, rows in own.items()}
@@ -59,19 +53,6 @@ def groupings(zoo: Zoo, names: dict[str, str]) -> list[Grouping]:
             commonest = max(groups, key=lambda value: round(weights[groups[value]].sum(), 9))
             found.append(Grouping(name, {commonest: groups[commonest]} | groups))
     return found
-
-
-def in_ranges(values: np.ndarray) -> np.ndarray:
-    """An attribute's text as it is, unless it is a number with many values, such as age."""
-    distinct, index = np.unique(values, return_inverse=True)
-    numbers = pd.to_numeric(pd.Series(distinct), errors="coerce")
-    if numbers.count() <= MAX_NUMBERS or numbers[distinct != ""].hasnans:
-        return values
-    return (
-        level_names(pd.Series(numbers.to_numpy(float)[index]), MAX_NUMBERS)
-        .to_numpy(object, na_value="")
-        .astype(str)
-    )
 
 
 def worst_group_candidates(zoo: Zoo, names: dict[str, str]) -> list[tuple[str, Measure]]:
@@ -94,10 +75,14 @@ def worst_group_candidates(zoo: Zoo, names: dict[str, str]) -> list[tuple[str, M
     return found
 
 
-def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Two attributes as one. A value that holds the separator is quoted, so that no two pairs merge."""
-    quoted = np.where(np.char.find(second, ",") >= 0, np.char.add(np.char.add("“", second), "”"), second)
-    return np.where((first == "") | (second == ""), "", np.char.add(np.char.add(first, ", "), quoted))
+def _attribute_columns(zoo: Zoo) -> dict[str, np.ndarray]:
+    """Each attribute and their intersection. Quantities that came as they are, such as age, are cut here."""
+    given = zoo.attributes or ({} if zoo.attribute is None else {"attribute": zoo.attribute})
+    if not given:
+        return {}
+    columns = {name: pd.Series(values, dtype="str") for name, values in given.items()}
+    joint, each = intersect(columns, zoo.label >= 0, is_list=bool(zoo.attributes))
+    return {name: values.to_numpy(str) for name, values in (each | {JOINT.join(given): joint}).items()}
 
 
 def _members(groups: dict[str, np.ndarray]) -> set[bytes]:

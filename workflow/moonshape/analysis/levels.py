@@ -1,4 +1,4 @@
-"""Naming and grouping the values of a grid key or an attribute, for statistics, figures and pages alike."""
+"""Naming and grouping the values of a grid key, for statistics, figures and pages alike."""
 
 from collections.abc import Iterable
 from typing import Any

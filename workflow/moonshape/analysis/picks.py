@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from moonshape.analysis.groups import worst_group_candidates
+from moonshape.analysis.groups import Grouping, groupings, worst_group_candidates
 from moonshape.analysis.intervals import Interval, Paired, Score, with_luck
 from moonshape.analysis.measures import (
     Measure,
@@ -40,6 +41,10 @@ class Rows:
         self.measures = main_measures(zoo, metric)
         self.sides = [self.measures["majority_accuracy"], self.measures["minority_accuracy"]]
         self.groups = worst_group_candidates(zoo, names)
+
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        return groupings(self.zoo, self.names)
 
     def score(self, measure: Measure, model: int, rows: np.ndarray) -> Score | None:
         """A model's score on the rows in a mask. None if the measure has none of them."""

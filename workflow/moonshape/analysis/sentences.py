@@ -75,8 +75,8 @@ def _finding(summary: Summary) -> list[str]:
         f"{side(summary, 'majority')} and {_percent(pick['minority'])} on {side(summary, 'minority')}: "
         f"{_points(gap if direction == 'behind' else _negated(gap))} {direction}.",
     ]
-    if summary["finding"] == "gap" and summary["n_comparisons"] > 1:
-        each = summary["differences"][0]
+    each = next(iter(summary["differences"]), None)
+    if each and each["clear"] and abs(each["difference"]["estimate"] - gap["estimate"]) > 0.5:
         found.append(
             f"The clearest difference is{_on_class(each) or ' overall'}: "
             f"{each['score']:.0%} for {_group(summary, each['group'])} "
@@ -121,13 +121,11 @@ def _trend(summary: Summary) -> list[str]:
         elif summary["trend"] == "unclear":
             found = [f"Unclear. {among}, each point gained there brings the minority {rate}."]
         else:
-            lead = "The minority rises" + (
-                " faster than the majority."
-                if slope["low"] > 1
-                else ", but more slowly than the majority."
-                if slope["high"] < 1
-                else " with the majority."
-            )
+            lead = "Not clearly: the minority rises, but perhaps no faster than the majority."
+            if slope["low"] > 1:
+                lead = "They narrow it: the minority rises faster than the majority."
+            elif slope["high"] < 1:
+                lead = "No: the minority rises, but more slowly than the majority."
             found = [lead, f"{among}, each point gained there brings the minority {rate}."]
     else:
         found = ["Unclear.", summary["trend_reason"]]
@@ -184,10 +182,11 @@ def _remedy(summary: Summary) -> list[str]:
     gain, cost = best["gain"], best["id_cost"]
     where = "overall" if usual["id"] else "on the majority"
     price = f"costs {_points(cost)}" if cost["estimate"] >= 0 else f"gains {_points(_negated(cost))}"
+    before = best["worst_group"]["estimate"] - gain["estimate"] / 100  # on the same rows
     if gain["low"] is None or gain["low"] > 0:
         return [
             f"{best['model']}. It scores {worst}.",
-            f"That is {_points(gain)} above the usual pick's worst group, and it {price} {where}.",
+            f"That is {_points(gain)} above the usual pick's {before:.0%}, and it {price} {where}.",
         ]
     return [
         f"No model clearly beats the usual pick, {usual['model']}.",

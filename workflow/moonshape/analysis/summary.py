@@ -11,7 +11,6 @@ from moonshape.analysis.agreement import mean_agreement
 from moonshape.analysis.cause import cause
 from moonshape.analysis.choice import choices, pareto_front
 from moonshape.analysis.finding import finding
-from moonshape.analysis.groups import groupings
 from moonshape.analysis.measures import Measure, by_metric, id_weights, subpopulation_rows
 from moonshape.analysis.picks import Chooser, Pick, Rows
 from moonshape.analysis.resampling import SEED, independent_runs, redraw_accuracies, redraw_rows
@@ -32,14 +31,13 @@ def summarise_zoo(
     sizes = {
         side: _test_size(test, test.sides[at], scores[at]) for at, side in enumerate((MAJORITY, MINORITY))
     }
-    divisions = groupings(zoo, test.names)
     summary = _common(name, table, run, test.names, settings)
 
     picks, chooser = {}, Chooser(test)
     if chooser.is_possible:
         picks["id_pick"] = usual = chooser.best(chooser.id_scores, plain)
         chosen, recommended = choices(chooser, usual, table)
-        summary |= finding(chooser, usual, divisions, settings.gap_threshold) | chosen
+        summary |= finding(chooser, usual, settings.gap_threshold) | chosen
         summary["chosen_on"] = chooser.kind
         if recommended:
             picks["recommended"] = Pick(recommended.model, recommended.rows & usual.rows, recommended.redrawn)
@@ -54,7 +52,7 @@ def summarise_zoo(
         "subpopulations": {key: len(rows) for key, rows in subpopulation_rows(zoo).items()},
         "tiny_groups": [
             {"attribute": division.name, "group": group, "rows": len(rows)}
-            for division in divisions
+            for division in test.groupings
             for group, rows in division.rows.items()
             if by_metric(zoo, rows, test.metric).is_tiny(test.unit)
         ],

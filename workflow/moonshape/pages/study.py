@@ -1,4 +1,4 @@
-"""`diagnosis.html`: the verdict, the scatter and the model choice of one study."""
+"""`diagnosis.html`: the five answers of one study, then the figures behind them."""
 
 import base64
 from pathlib import Path
@@ -7,43 +7,88 @@ from typing import Any
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
+from moonshape.analysis import sentences
+from moonshape.analysis.accuracy import DETAILS, SIDES
+from moonshape.analysis.measures import MIN_ROWS, MIN_UNITS
 from moonshape.analysis.results import Results
 from moonshape.base.files import read_json, write_text
 from moonshape.base.sheets import read_csv
-from moonshape.pages.render import render
+from moonshape.pages.render import NEWER_KEYS, render
 from moonshape.pages.scatter import scatter_data
 
 OURS = "moonshape"
+MAX_GROUP_ROWS = 300  # of one table; groups.csv has all
+LINKED = ["groups.csv", "accuracy.csv", "rows.csv", "target.csv", "estimates.csv", "summary.json"]
 
 
 def write_page(results: Results, path: str | Path, trained: bool = False) -> None:
     """Write a study's page. That of a `trained` study says how to get a chosen model's weights."""
-    scatter = scatter_data(results)
+    scatter, summary = scatter_data(results), NEWER_KEYS | results.summary
+    estimates = _estimates(results.folder) if results.folder and results.get_zoo else None
     page = render(
         "diagnosis.html",
-        summary=results.summary,
+        summary=summary,
+        headline=sentences.headline(results.summary),
+        answers=zip(
+            sentences.QUESTIONS, sentences.answers(results.summary, _shipped(results, estimates)), strict=True
+        ),
+        sides=[sentences.side(summary, which) for which in sentences.SIDES],
+        weights=sentences.weights_command if trained else None,
         scatter=scatter,
         plotly=get_plotlyjs() if scatter else "",
         keys=results.keys,
-        front=results.accuracy.set_index("model").loc[results.summary["pareto_front"]],
-        details=_details(results),
-        estimates=_estimates(results.folder) if results.folder and results.get_zoo else None,
-        trained=trained,
+        front=_front(results),
+        groups=_groups(results),
+        details=_details(results) if results.groups is None else None,
+        limits={"rows": MIN_ROWS, "clusters": MIN_UNITS, "table": MAX_GROUP_ROWS},
+        estimates=estimates,
+        links=_links(results.folder) if results.folder == Path(path).absolute().parent else {},
     )
     write_text(path, page)
 
 
-def _details(results: Results) -> dict[str, pd.DataFrame]:
-    """For each kind of group in the table: the chosen models' scores, and the median model's."""
+def _links(folder: Path | None) -> dict[str, str]:
+    """From a page in its study's folder: to the index, and to the files beside it."""
+    assert folder
+    index = "../../index.html" if folder.name == "partial" else "../index.html"
+    return {"All studies": index} | {name: name for name in LINKED if (folder / name).exists()}
+
+
+def _front(results: Results) -> list[dict[str, Any]]:
+    """Each point of the Pareto front once, with the number of models on it."""
+    front = results.accuracy.set_index("model").loc[results.summary["pareto_front"], SIDES].reset_index()
+    return front.groupby(SIDES, sort=False)["model"].agg(["first", "size"]).reset_index().to_dict("records")
+
+
+def _groups(results: Results) -> dict[str, list[dict[str, Any]]]:
+    """For each attribute, each group and class as a mapping from a model's role to its row of groups.csv."""
+    if results.groups is None:
+        return {}
+    found: dict[str, dict[tuple, dict[str, Any]]] = {}
+    for row in results.groups.fillna({"class": ""}).to_dict("records"):
+        found.setdefault(row["attribute"], {}).setdefault((row["group"], row["class"]), {})[row["role"]] = row
+    # A table that would be too long loses its classes first.
+    return {
+        attribute: [row for (_, label), row in rows.items() if len(rows) <= MAX_GROUP_ROWS or not label]
+        for attribute, rows in found.items()
+    }
+
+
+def _details(results: Results) -> pd.DataFrame:
+    """An earlier release stored no groups.csv: the chosen models' scores on each group, and the median's."""
     table, choice = results.accuracy.set_index("model"), results.summary["choice"]
-    picks = {pick["by"]: pick["model"] for pick in choice["picks"]} if choice else {}
-    details = {}
-    for kind in ("subpopulation", "cell", "recall"):
-        groups = table.loc[:, table.columns.str.startswith(f"{kind}:")]
-        if not groups.empty:
-            scores = {by: groups.loc[model] for by, model in picks.items()} | {"median": groups.median()}
-            details[kind] = pd.DataFrame(scores).rename(index=lambda name: name.partition(":")[2])
-    return details
+    groups = table.loc[:, table.columns.str.startswith(DETAILS)]
+    picks = {pick["by"]: groups.loc[pick["model"]] for pick in choice["picks"]} if choice else {}
+    return pd.DataFrame(picks | {"median": groups.median()})
+
+
+def _shipped(results: Results, estimates: dict[str, Any] | None) -> dict[str, float] | None:
+    """Our estimate of the shipped model's accuracy on the unlabelled rows."""
+    table = estimates["table"] if estimates and estimates["mode"] == "target" else None
+    if table is None or OURS not in table or results.shipped not in table.index:
+        return None
+    row = table.loc[results.shipped]
+    return {"estimate": row[OURS], "low": row["low"], "high": row["high"]}
 
 
 def _estimates(folder: Path) -> dict[str, Any] | None:
