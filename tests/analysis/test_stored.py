@@ -33,12 +33,15 @@ def test_sorting_the_accuracy_sheet_changes_nothing(folder, rebuilt):
 
 
 def test_sorting_the_imported_sheet_changes_nothing(folder):
-    write_imported(folder / "table", load_study(folder).accuracy.iloc[:, :5])
+    table = load_study(folder).accuracy.iloc[:, :5]
+    table.attrs["own_names"] = {"majority": "ImageNet", "minority": "Sketch"}
+    write_imported(folder / "table", table)
     write_analysis(folder / "table", "table", Analysis(), test_size=60)
     before = load_study(folder / "table").summary
     sort(folder / "table/imported.csv")
     write_analysis(folder / "table", "table", Analysis(), test_size=60)
     assert load_study(folder / "table").summary == before
+    assert before["names"] == table.attrs["own_names"]
 
 
 @pytest.mark.parametrize("name", ["predictions.npz", "accuracy.parquet", "groups.parquet"])

@@ -16,6 +16,7 @@ from moonshape.base.errors import InputError, suggestion
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
 PLAIN = "erm"  # the algorithm that is no remedy
+MAX_ALGORITHMS = 50  # a column with more values holds names of models
 NAMES = ["model", "run"]
 SIDES = ["majority_accuracy", "minority_accuracy"]
 SCORES = [*SIDES, "id_accuracy", "ood_accuracy", "worst_group_accuracy"]
@@ -56,6 +57,17 @@ def trained_by(table: pd.DataFrame, algorithm: str) -> np.ndarray:
     if "algorithm" not in table:
         return np.zeros(len(table), bool)
     return (table["algorithm"].astype(str).str.lower() == algorithm).to_numpy()
+
+
+def each_algorithm(table: pd.DataFrame) -> list[np.ndarray]:
+    """A mask of each algorithm's models, where there are several to compare."""
+    names = table.get("algorithm", pd.Series()).dropna().unique()
+    return [(table["algorithm"] == name).to_numpy(bool) for name in names if 1 < len(names) <= MAX_ALGORITHMS]
+
+
+def algorithm_of(table: pd.DataFrame, model: int) -> str | None:
+    name = table["algorithm"].iloc[model] if "algorithm" in table else None
+    return None if pd.isna(name) else str(name)
 
 
 def baseline(table: pd.DataFrame) -> np.ndarray:

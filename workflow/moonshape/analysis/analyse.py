@@ -35,8 +35,11 @@ def analyse_accuracies(
 ) -> Results:
     """The results of a table with `model`, both accuracies as fractions, and perhaps `run` and grid keys.
 
-    `test_size` is the number of test rows on each side.
+    `test_size` is the number of test rows on each side. `attrs["own_names"]` may name the two sides.
     """
     table = table_from_accuracies(imported, train_shares)
+    settings = settings.model_copy(
+        update={"names": imported.attrs.get("own_names", {}) | (settings.names or {})}
+    )
     summary = summarise_accuracies(name, table, test_size, "run" in imported, settings)
     return Results(name, summary["title"], table, summary, groups=group_table_from_summary(summary))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import SCORES, SIDES
+from moonshape.analysis.accuracy import SCORES, SIDES, algorithm_of, each_algorithm
 from moonshape.analysis.intervals import lowest, with_luck
 from moonshape.analysis.picks import HALVES, Chooser, Pick, Rows
 
@@ -31,10 +31,8 @@ def choices(chooser: Chooser, usual: Pick, table: pd.DataFrame) -> tuple[dict[st
         worst = chooser.scores([measure for _, measure in choosing.groups])
         picks["worst_group_accuracy"] = chooser.best(worst)
         found["recommended"] = _remedy(chooser, picks["worst_group_accuracy"], usual, table)
-        algorithms = table.get("algorithm", pd.Series()).dropna().unique()
-        for name in algorithms if len(algorithms) > 1 else []:
-            pick = chooser.best(worst, (table["algorithm"] == name).to_numpy(bool))
-            found["remedies"].append(_remedy(chooser, pick, usual, table))
+        each = (chooser.best(worst, among) for among in each_algorithm(table))
+        found["remedies"] = [_remedy(chooser, pick, usual, table) for pick in each]
     found["choice"] = None
     if "minority_accuracy" in picks:
         common = np.logical_and.reduce([pick.rows for pick in picks.values()])
@@ -51,9 +49,8 @@ def _remedy(chooser: Chooser, pick: Pick, usual: Pick, table: pd.DataFrame) -> d
     """A model beside the usual pick, both on the rows that chose neither."""
     test, luck = chooser.test, chooser.kind == HALVES
     pick = Pick(pick.model, pick.rows & usual.rows, pick.redrawn)
-    algorithm = table["algorithm"].iloc[pick.model] if "algorithm" in table else None
     return _described(chooser, pick) | {
-        "algorithm": None if pd.isna(algorithm) else str(algorithm),
+        "algorithm": algorithm_of(table, pick.model),
         "gain": test.gain([measure for _, measure in test.groups], pick, usual, luck),
         "id_cost": test.gain([test.measures["id_accuracy"]], usual, pick, luck),
     }

@@ -13,6 +13,7 @@ from moonshape.formats.predictions import Zoo
 SEED = 0
 DRAWS = 1000
 DRAWS_AT_ONCE = 100
+MAX_POINTS = 5_000_000  # in all redraws together
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,22 @@ class Points:
     model: np.ndarray  # each point's row in the accuracy table
 
 
-def row_counts(zoo: Zoo, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def draw_count(models: int) -> int:
+    """`DRAWS`, or as few as 200 for so many models that their redraws would fill the memory."""
+    return min(DRAWS, DRAWS_AT_ONCE * max(2, MAX_POINTS // DRAWS_AT_ONCE // max(models, 1)))
+
+
+def row_counts(zoo: Zoo, rng: np.random.Generator, draws: int = DRAWS_AT_ONCE) -> Iterator[np.ndarray]:
     """Bayesian bootstrap weights, in blocks of draws x rows. No weight is zero, so a rare class stays in."""
     unit = units(zoo)
-    for _ in range(DRAWS // DRAWS_AT_ONCE):
+    for _ in range(draws // DRAWS_AT_ONCE):
         yield rng.standard_exponential((DRAWS_AT_ONCE, unit.max(initial=0) + 1), np.float32)[:, unit]
 
 
 def redraw_rows(zoo: Zoo, correct: np.ndarray, sides: list[Measure], rng: np.random.Generator) -> np.ndarray:
     """Scores on redrawn test sets: sides x draws x models."""
-    blocks = [[side.rescore(correct, counts) for side in sides] for counts in row_counts(zoo, rng)]
-    return np.concatenate(blocks, axis=1)
+    blocks = row_counts(zoo, rng, draw_count(correct.shape[1]))
+    return np.concatenate([[side.rescore(correct, counts) for side in sides] for counts in blocks], axis=1)
 
 
 def redraw_accuracies(accuracies: np.ndarray, size: int | None, rng: np.random.Generator) -> np.ndarray:
@@ -43,12 +49,13 @@ def redraw_accuracies(accuracies: np.ndarray, size: int | None, rng: np.random.G
     All models meet the same rows, and get the easiest ones right. That is the noise that they share;
     the noise of each on its own already scatters the runs.
     """
+    draws = draw_count(accuracies.shape[1])
     if size is None:
-        return np.repeat(accuracies[:, None], DRAWS, axis=1)
+        return np.repeat(accuracies[:, None], draws, axis=1)
     redrawn = []
     for side in accuracies:
         levels, level = np.unique(side, return_inverse=True)
-        rows_between = rng.multinomial(size, np.diff(levels, prepend=0, append=1), DRAWS)
+        rows_between = rng.multinomial(size, np.diff(levels, prepend=0, append=1), draws)
         redrawn.append(rows_between.cumsum(axis=1)[:, level] / size)
     return np.array(redrawn)
 

@@ -36,7 +36,7 @@ def answers(summary: Summary, estimate: dict[str, float] | None = None) -> list[
 def headline(summary: Summary) -> str:
     """The finding in a few words."""
     if "finding" not in summary:
-        return f"The curve is {summary['verdict']}"
+        return f"Verdict on the shape: {summary['verdict']}"
     if summary["finding"] == "no-gap":
         return "No group is behind"
     if summary["finding"] == "unclear":
@@ -116,10 +116,11 @@ def _trend(summary: Summary) -> list[str]:
             ]
         elif summary["trend"] == "flat":
             found = [
-                f"No. {among}, the minority stays where it is: each point gained there brings it {rate}."
+                "No.",
+                f"{among}, the minority stays where it is: each point gained there brings it {rate}.",
             ]
         elif summary["trend"] == "unclear":
-            found = [f"Unclear. {among}, each point gained there brings the minority {rate}."]
+            found = ["Unclear.", f"{among}, each point gained there brings the minority {rate}."]
         else:
             lead = "Not clearly: the minority rises, but perhaps no faster than the majority."
             if slope["low"] > 1:
@@ -129,6 +130,8 @@ def _trend(summary: Summary) -> list[str]:
             found = [lead, f"{among}, each point gained there brings the minority {rate}."]
     else:
         found = ["Unclear.", summary["trend_reason"]]
+    if summary["finding"] == "no-gap" and summary["trend"] != "falls":
+        found[0] = "There is none to close."
     if (turn := summary["turning_point"]) is not None:
         shape = "peaks" if summary["peak"] else "is lowest"
         found.append(f"The minority {shape} where the majority is near {turn:.0%}.")
@@ -157,7 +160,9 @@ def _cause(summary: Summary) -> list[str]:
         f"and {_number(cause['remaining'])} remain."
     )
     if gap["low"] <= 0:
-        return [f"The minority as a whole is not clearly behind, so there is little to explain: {parts}"]
+        return [
+            f"The minority as a whole is not clearly behind, so the split of that gap says little: {parts}"
+        ]
     meanings = {
         "shortcut": "The models lean on the attribute, which goes with the label in training: rebalance.",
         "rarity": f"Training has too little of “{cause['rarest']}”: collect more of it, or weight it up.",

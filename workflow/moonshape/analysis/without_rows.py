@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import SCORES, SIDES, baseline
+from moonshape.analysis.accuracy import SCORES, SIDES, algorithm_of, baseline, each_algorithm
 from moonshape.analysis.finding import Comparison, judge
 from moonshape.analysis.fits import clopper_pearson
 from moonshape.analysis.intervals import Interval, Score, bounded, difference
@@ -55,9 +55,8 @@ def answers_from_table(
 
     def remedy(among: np.ndarray) -> dict[str, Any]:
         model, rivals = best("worst", among)
-        algorithm = table["algorithm"].iloc[model] if "algorithm" in table else None
         return described(model, rivals) | {
-            "algorithm": None if pd.isna(algorithm) else str(algorithm),
+            "algorithm": algorithm_of(table, model),
             "gain": gain("worst", model, usual, max(rivals, chances)),
             "id_cost": gain(by, usual, model, max(rivals, chances)),
         }
@@ -72,13 +71,10 @@ def answers_from_table(
 
     every = np.ones(len(table), bool)
     for_minority, rivals = best("minority_accuracy", every)
-    algorithms = table.get("algorithm", pd.Series()).dropna().unique()
     picks = {by: usual, "minority_accuracy": for_minority}
     return found | {
         "recommended": remedy(every),
-        "remedies": [
-            remedy((table["algorithm"] == name).to_numpy(bool)) for name in algorithms if len(algorithms) > 1
-        ],
+        "remedies": [remedy(among) for among in each_algorithm(table)],
         "choice": {
             "held_out": False,
             "picks": [

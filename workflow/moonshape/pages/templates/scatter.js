@@ -6,6 +6,7 @@ const [colour, scale, search, legend, counter, reset, plot, menu, chosen] =
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7b5ea7", "#8c6d31", "#555555", "#b5b500"];
 const SYMBOLS = [["circle", "●"], ["square", "■"], ["triangle-up", "▲"], ["diamond", "◆"], ["triangle-down", "▼"]];
 const PICKS = { "usual pick": "square-open", recommended: "star-open" };
+const MAX_OPTIONS = 5000; // in the menu of models; a search reaches the others
 const CURVES = { "linear fit": "dash", "probit line": "dot", "fitted curve": "solid" };
 
 const rows = data.models.map((_, row) => row);
@@ -14,6 +15,7 @@ const hidden = data.settings.map(() => new Set()); // of each setting, the legen
 // Plotly reads tags and entities in any text, so the user's text goes in as entities.
 const text = (value) => value.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 const wrapped = (value, width) => value.match(new RegExp(`.{1,${width}}(?=\\s|$)|.{${width}}`, "gsu")).map(text).join("<br>");
+const extent = (values) => [Math.min, Math.max].map((end) => values.reduce((a, b) => end(a, b)));
 
 function description(row) {
   const scores = data.names.map((name, side) => `${name}: ${data.scores[side][row]}`);
@@ -66,8 +68,7 @@ function dots(models) {
 function guides() {
   const line = (name, [x, y], style) => ({ x, y, name, mode: "lines", hoverinfo: "skip", line: { width: 1.5, ...style } });
   const mark = (name, place, symbol, size) => ({ ...place, name, mode: "markers", hoverinfo: "skip", marker: { symbol, size, color: "#111", line: { width: 1.5 } } });
-  const all = data.points[scale.value].flat();
-  const ends = [Math.min(...all), Math.max(...all)];
+  const ends = extent(data.points[scale.value].flat());
   const traces = [line("equal on both", [ends, ends], { color: "#aab3bd" })];
   for (const curve of data.curves) {
     if (curve.name !== "probit line" || scale.value === "probit") traces.push(line(curve.name, curve[scale.value], { color: "#444", dash: CURVES[curve.name] }));
@@ -110,7 +111,7 @@ let zoom = [null, null]; // each axis's range as scores, or null for all models
 function axis(side) {
   const probit = scale.value === "probit";
   const all = data.points[scale.value].flat().concat(data.guess?.[scale.value].flat() ?? []);
-  const [low, high] = [Math.min(...all), Math.max(...all)];
+  const [low, high] = extent(all);
   const margin = 0.05 * (high - low) + 0.005;
   const inside = (share) => Math.min(Math.max(share, 1e-5), 1 - 1e-5);
   const range = zoom[side]?.map((end) => (probit ? toProbit(inside(end)) : end)) ?? [low - margin, high + margin];
@@ -147,10 +148,11 @@ function describe() {
   return draw();
 }
 
-function filter() {
+function filter(wanted) {
   const shown = shownRows();
-  const kept = [menu.value && +menu.value, data.picks.recommended, shown[0]].find((row) => shown.includes(row));
-  menu.replaceChildren(...shown.map((row) => new Option(data.models[row], row, false, row === kept)));
+  const kept = [wanted, menu.value && +menu.value, data.picks.recommended, shown[0]].find((row) => shown.includes(row));
+  const listed = new Set([...shown.slice(0, MAX_OPTIONS), kept ?? []].flat());
+  menu.replaceChildren(...[...listed].map((row) => new Option(data.models[row], row, false, row === kept)));
   const keys = data.settings.filter((_, index) => hidden[index].size).map(({ key }) => key);
   counter.textContent = `${shown.length} of ${rows.length} models are shown${keys.length ? `, filtered by ${keys.join(" and ")}` : ""}.`;
   reset.hidden = shown.length === rows.length;
@@ -173,7 +175,7 @@ colour.add(new Option("nothing", -1));
 const refresh = () => (fillLegend(), filter());
 for (const form of document.forms) form.onsubmit = () => false;
 colour.onchange = scale.onchange = refresh;
-search.oninput = filter;
+search.oninput = () => filter();
 menu.onchange = describe;
 reset.onclick = () => (hidden.forEach((entries) => entries.clear()), (search.value = ""), refresh());
 addEventListener("pageshow", refresh); // after Back or Forward, the plot follows whatever the menus hold
@@ -181,5 +183,5 @@ addEventListener("beforeprint", () => Plotly.relayout(plot, { width: 680 }));
 addEventListener("afterprint", () => Plotly.relayout(plot, { width: null, autosize: true }));
 refresh().then(() => {
   plot.on("plotly_relayout", rememberZoom);
-  plot.on("plotly_click", ({ points }) => ((menu.value = points[0].customdata), describe()));
+  plot.on("plotly_click", ({ points }) => filter(points[0].customdata));
 });
