@@ -10,12 +10,16 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import linregress, norm
 
-from moonshape.estimate import baselines
+from moonshape.estimate.estimators import ALINE, ATC, DOC
 from moonshape.estimate.evidence import Evidence, Unavailable
 
 cases = st.fixed_dictionaries(
     {"classes": st.integers(2, 6), "models": st.integers(5, 9), "seed": st.integers(0, 1000)}
 )
+
+
+def values(estimator, evidence):
+    return np.squeeze([estimate.value for estimate in estimator.estimate(evidence)])
 
 
 def sides(evidence):
@@ -33,25 +37,26 @@ def test_confidence_methods_follow_their_definitions(make_case, case):
         doc.append(1 - errors / len(source) + target.mean() - source.mean())
         threshold = next(value for value in [0, *source] if np.sum(source < value) == errors)
         atc.append(np.mean(target >= threshold))
-    assert baselines.difference_of_confidences(evidence) == pytest.approx(np.clip(doc, 0, 1))
-    assert baselines.thresholded_confidence(evidence) == pytest.approx(atc)
+    assert values(DOC, evidence) == pytest.approx(np.clip(doc, 0, 1))
+    assert values(ATC, evidence) == pytest.approx(atc)
 
 
-@given(cases)
-def test_aline_equals_least_squares_over_the_pairs(make_case, case):
+@given(cases, st.integers(3, 9))
+def test_aline_equals_least_squares_over_the_pairs_from_different_runs(make_case, case, runs):
     evidence, _ = make_case((190, 11), (60, 61), **case)
+    evidence = replace(evidence, run=(np.arange(case["models"]) % runs).astype(str))
     source, target = (side.argmax(axis=2) for side in sides(evidence))
     accuracy = norm.ppf(np.mean(source == evidence.label, axis=1).clip(max=1 - 0.5 / 201))
     design, points = [], []
     for i, j in combinations(range(len(source)), 2):
         both = np.mean(source[i] == source[j]), np.mean(target[i] == target[j])
-        if all(0.05 <= value <= 0.98 for value in both):
+        if i % runs != j % runs and all(0.05 <= value <= 0.98 for value in both):
             design.append(np.isin(np.arange(len(source)), [i, j]) / 2)
             points.append(norm.ppf(both))
     design, (x, y) = np.array(design), np.transpose(points)
     line = linregress(x, y)
     solved = np.linalg.lstsq(design, y + line.slope * (design @ accuracy - x))[0]
-    simple, direct = baselines.agreement_line(evidence)
+    simple, direct = values(ALINE, evidence)
     assert simple == pytest.approx(norm.cdf(line.slope * accuracy + line.intercept), abs=1e-4)
     assert direct == pytest.approx(norm.cdf(solved), abs=1e-4)
 
@@ -59,9 +64,7 @@ def test_aline_equals_least_squares_over_the_pairs(make_case, case):
 def test_a_model_without_a_kept_pair_gets_aline_s(make_zoo):
     zoo, target = make_zoo(classes=5)
     zoo.logits[0] = np.eye(5)[zoo.logits[1:].mean(axis=0).argmin(axis=1)]
-    simple, direct = baselines.agreement_line(
-        Evidence.of(replace(zoo, label=np.where(target, -1, zoo.label)))
-    )
+    simple, direct = values(ALINE, Evidence.of(replace(zoo, label=np.where(target, -1, zoo.label))))
     assert direct[0] == pytest.approx(simple[0])
     assert direct[1:] != pytest.approx(simple[1:])
 
@@ -72,14 +75,21 @@ def test_training_shares_act_like_repeated_rows(make_zoo):
     repeated = np.repeat(np.arange(300), [3] * 150 + [1] * 150)
     weighted, plain = Evidence.of(zoo), Evidence.split(zoo, repeated, np.flatnonzero(target))
     for method, tolerance in [
-        (baselines.difference_of_confidences, 1e-9),
-        (baselines.agreement_line, 1e-4),
-        (baselines.thresholded_confidence, 0.03),  # a threshold cannot split the copies of a row
+        (DOC, 1e-9),
+        (ALINE, 1e-4),
+        (ATC, 0.03),  # a threshold cannot split the copies of a row
     ]:
-        np.testing.assert_allclose(method(weighted), method(plain), atol=tolerance)
+        np.testing.assert_allclose(values(method, weighted), values(method, plain), atol=tolerance)
 
 
 def test_identical_models_give_no_line(make_case):
     evidence, _ = make_case()
     with pytest.raises(Unavailable, match="too few pairs"):
-        baselines.agreement_line(replace(evidence, predicted=evidence.predicted[[0] * 5]))
+        values(ALINE, replace(evidence, predicted=evidence.predicted[[0] * 24]))
+
+
+def test_the_checkpoints_of_one_run_give_no_line(make_zoo):
+    zoo, target = make_zoo()
+    zoo = replace(zoo, label=np.where(target, -1, zoo.label), run=np.full(24, "only"))
+    with pytest.raises(Unavailable, match="from different runs"):
+        ALINE.estimate(Evidence.of(zoo))

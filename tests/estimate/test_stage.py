@@ -86,12 +86,22 @@ def test_a_checks_errors_are_those_of_its_table(make_zoo):
     for method, row in errors.iterrows():
         own = points[found.table["method"] == method]
         assert (row["mae"], row["bias"]) == pytest.approx((own.abs().mean(), own.mean()))
+    ours = found.table.dropna()
+    assert errors["held"].dropna().to_dict() == {
+        "moonshape": ours["truth"].between(ours["low"], ours["high"]).mean()
+    }
 
 
 @pytest.mark.parametrize(
     ("options", "change", "methods", "note"),
     [
-        ({"models": 1}, lambda zoo: {}, {"DoC", "ATC", "moonshape"}, "fewer than 5 models"),
+        ({"models": 1}, lambda zoo: {}, {"DoC", "ATC", "moonshape"}, "too few pairs"),
+        (
+            {"models": 1},
+            lambda zoo: {"logits": np.eye(2)[zoo.predicted], "hard": True},
+            set(),
+            "3 different models",
+        ),
         ({"labelled": (15, 5)}, lambda zoo: {}, set(NAMES) - {"moonshape"}, "needs 30 labelled rows"),
         (
             {},
@@ -141,6 +151,18 @@ def test_any_small_zoo_gives_valid_estimates(make_zoo, labelled, target, classes
     assert ours["estimate"].between(ours["low"], ours["high"]).all()
     assert len(ours) or found.notes
     json.dumps(found.errors, allow_nan=False)
+
+
+def test_the_summary_has_the_assumption_the_mix_and_each_model_s_interval(make_zoo, tmp_path):
+    hidden(*make_zoo(target=(700, 300))).save(tmp_path / "zoo.npz")
+    write_estimates(*(tmp_path / name for name in ["zoo.npz", "table.csv", "summary.json", "figure.png"]))
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert "same groups and classes" in summary["assumption"]
+    assert 0.2 < summary["mixture"]["minority"]["low"] < 0.3 < summary["mixture"]["minority"]["high"] < 0.4
+    table = pd.read_csv(tmp_path / "table.csv", index_col="model").query("method == 'moonshape'")
+    assert pd.DataFrame(summary["accuracy"]).T.loc[table.index].to_numpy() == pytest.approx(
+        table[["estimate", "low", "high"]].to_numpy(), abs=1e-5
+    )
 
 
 def test_the_figure_draws_the_errors(make_zoo):

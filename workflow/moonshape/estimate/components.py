@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from scipy.linalg.blas import sgemm
 from sklearn.utils.extmath import randomized_svd
 
 from moonshape.estimate.evidence import Evidence
@@ -26,13 +27,13 @@ def features(evidence: Evidence) -> Features:
     shape = (evidence.logits.shape[2], len(evidence.rows))
     points = _sample(shape[0] * shape[1])
     axes = _principal_axes(np.concatenate([block[:, points] for block in _standard_logits(evidence)]))
-    of_class, start = np.zeros((len(axes), shape[0] * shape[1])), 0
-    for block in _standard_logits(evidence):
-        of_class += axes[:, start : start + len(block)] @ block
+    of_class, start = np.zeros((len(axes), shape[0] * shape[1]), np.float32), 0
+    for block in _standard_logits(evidence):  # adds in place, without a second array of this size
+        sgemm(1, block.T, axes[:, start : start + len(block)].T, 1, of_class.T, overwrite_c=True)
         start += len(block)
     stacked, of_class = of_class.reshape(-1, shape[1]), of_class.reshape(-1, *shape)
     place, decisiveness = _principal_axes(stacked[:, _sample(shape[1])]) @ stacked, of_class.std(axis=1)
-    of_row = np.concatenate([place, decisiveness])
+    of_row = np.concatenate([place, decisiveness], dtype=float)
     return Features(of_class, of_row - of_row.mean(axis=1, keepdims=True))
 
 

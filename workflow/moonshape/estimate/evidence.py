@@ -1,6 +1,6 @@
 """All that an estimator may see. It has no field for a target row's label, subpopulation or attribute."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -21,6 +21,8 @@ class Estimate:
     value: np.ndarray  # each model's accuracy on the target
     margin: np.ndarray | None = None  # half the width of its 95% interval
     notes: list[str] = field(default_factory=list)
+    assumption: str | None = None  # one sentence
+    mixture: dict[str, tuple[float, float]] | None = None  # subpopulation -> its share of the target, margin
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ class Evidence:
     logits: np.ndarray  # the zoo's own array, not a copy; only `rows` of it are read
     rows: np.ndarray  # the labelled rows, then the target's
     predicted: np.ndarray  # models x `rows`
+    run: np.ndarray  # of each model
     hard: bool
     # Of the labelled rows alone:
     label: np.ndarray
-    subpopulation: np.ndarray  # an index, -1 if unknown
+    subpopulation: np.ndarray  # an index into `names`, -1 if unknown
+    names: list[str]
+    lacking: list[str]  # subpopulations of the training set that are not among `names`, if any are
     weight: np.ndarray  # toward the training shares; sums to 1
     unit: np.ndarray  # rows of one cluster share a number
 
@@ -45,20 +50,25 @@ class Evidence:
     @classmethod
     def split(cls, zoo: Zoo, labelled: np.ndarray, target: np.ndarray) -> Self:
         """From row indices, where `labelled` is already in distribution."""
-        rows, names = np.concatenate([labelled, target]), zoo.subpopulation[labelled]
+        rows, given = np.concatenate([labelled, target]), zoo.subpopulation[labelled]
+        names = np.unique(given[given != ""])
+        trained = zoo.train_subpopulation[zoo.train_share > 0]
         return cls(
             logits=zoo.logits,
             rows=rows,
             predicted=zoo.predicted[:, rows],
+            run=zoo.run,
             hard=zoo.hard,
             label=zoo.label[labelled],
-            subpopulation=pd.Index(np.unique(names[names != ""])).get_indexer(names),
+            subpopulation=pd.Index(names).get_indexer(given),
+            names=names.tolist(),
+            lacking=np.setdiff1d(trained, [*names, ""]).tolist() if len(names) else [],
             weight=np.ones(len(labelled)) / len(labelled),
             unit=pd.factorize(units(zoo)[labelled])[0],
         )
 
     def without_subpopulations(self) -> Self:
-        return replace(self, subpopulation=np.full_like(self.subpopulation, -1))
+        return replace(self, subpopulation=np.full_like(self.subpopulation, -1), names=[], lacking=[])
 
     @property
     def labelled(self) -> slice:
@@ -77,7 +87,21 @@ class Evidence:
         right = self.predicted[:, self.labelled] == self.label
         return np.array([self.weight[rows].sum() for rows in right])
 
+    def each_confidence(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each model's top probability on the labelled rows and on the target."""
+        if self.hard:
+            raise Unavailable("predicted labels carry no confidences")
+        for logits in self.each_logits():
+            top = 1 / np.exp(logits - logits.max(axis=0)).sum(axis=0)
+            yield top[self.labelled], top[self.target]
+
     def each_logits(self) -> Iterator[np.ndarray]:
         """Classes x `rows`, a model at a time, so that a large zoo is never copied."""
         for logits in self.logits:
             yield logits.take(self.rows, axis=0).T.astype(float, order="C")
+
+
+@dataclass(frozen=True)
+class Estimator:
+    names: tuple[str, ...]  # several, where variants share their work
+    estimate: Callable[[Evidence], list[Estimate]]  # one for each name; may raise `Unavailable`

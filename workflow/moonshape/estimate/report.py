@@ -11,21 +11,24 @@ from moonshape.base.logs import log
 from moonshape.base.sheets import write_csv
 from moonshape.estimate import chart
 from moonshape.estimate.check import trials
-from moonshape.estimate.evidence import Evidence
-from moonshape.estimate.methods import Estimates, estimate_all
+from moonshape.estimate.evidence import Estimate, Evidence
+from moonshape.estimate.methods import OURS, Estimates, estimate_all
 from moonshape.figures.sheet import save
 from moonshape.formats.predictions import Zoo
+
+Mode = Literal["target", "check", "none"]
 
 COLUMNS = ["model", "method", "estimate", "low", "high"]
 
 
 @dataclass(frozen=True)
 class Report:
-    mode: Literal["target", "check", "none"]
+    mode: Mode
     table: pd.DataFrame
     notes: list[str]
     scope: str | None = None  # which rows the table is about
     errors: list[dict[str, Any]] = field(default_factory=list)
+    ours: Estimate | None = None
 
 
 def report(zoo: Zoo) -> Report:
@@ -37,19 +40,38 @@ def report(zoo: Zoo) -> Report:
     evidence = Evidence.of(zoo)
     estimates = estimate_all(evidence)
     table = _table(zoo, estimates)
-    return Report("none" if table.empty else "target", table, estimates.notes, _scope(evidence))
+    mode: Mode = "none" if table.empty else "target"
+    return Report(mode, table, estimates.notes, _scope(evidence), [], estimates.by_method.get(OURS))
 
 
 def write_estimates(source: str, table: str, summary: str, png: str) -> None:
+    """From the zoo at `source`, write the CSV `table`, the JSON `summary`, and the figure with its PDF."""
     zoo = Zoo.load(source)
     found = report(zoo)
     for note in found.notes:
         log.info("%s", note)
     write_csv(table, found.table)
-    write_json(
-        summary, {"mode": found.mode, "scope": found.scope, "notes": found.notes, "errors": found.errors}
-    )
+    general = {"mode": found.mode, "scope": found.scope, "notes": found.notes, "errors": found.errors}
+    write_json(summary, general | _our_summary(zoo, found.ours))
     save(chart.draw(found.table, pd.DataFrame(found.errors), zoo.unfinished), png)
+
+
+def _our_summary(zoo: Zoo, ours: Estimate | None) -> dict[str, Any]:
+    """What our method assumes, and its intervals for the target's mix and for each model."""
+    if ours is None or ours.margin is None:
+        return dict.fromkeys(("assumption", "mixture", "accuracy"))
+    mixture = {name: _interval(*share) for name, share in (ours.mixture or {}).items()}
+    accuracy = dict(zip(zoo.model.tolist(), map(_interval, ours.value, ours.margin), strict=True))
+    return {"assumption": ours.assumption, "mixture": mixture or None, "accuracy": accuracy}
+
+
+def _interval(value: Any, margin: Any) -> dict[str, Any]:
+    """Of one share, or of an array of them."""
+    return {
+        "estimate": value,
+        "low": np.maximum(value - margin, 0.0),
+        "high": np.minimum(value + margin, 1.0),
+    }
 
 
 def _check(zoo: Zoo) -> Report:
@@ -57,7 +79,7 @@ def _check(zoo: Zoo) -> Report:
     if not results:
         return _nothing("the rows do not divide into a labelled part and a target")
     errors = [
-        {"method": method, "minority_share": trial.minority_share, **_error(estimate.value, trial.truth)}
+        {"method": method, "minority_share": trial.minority_share, **_error(estimate, trial.truth)}
         for trial, estimates in results
         for method, estimate in estimates.by_method.items()
     ]
@@ -65,7 +87,8 @@ def _check(zoo: Zoo) -> Report:
     table = _table(zoo, estimates).assign(truth=np.tile(trial.truth, len(estimates.by_method)))
     if not errors:
         return Report("none", table[COLUMNS], estimates.notes)
-    return Report("check", table, estimates.notes, _scope(trial.evidence, trial.minority_share), errors)
+    scope = _scope(trial.evidence, trial.minority_share)
+    return Report("check", table, estimates.notes, scope, errors, estimates.by_method.get(OURS))
 
 
 def _scope(evidence: Evidence, minority_share: float | None = None) -> str:
@@ -76,17 +99,17 @@ def _scope(evidence: Evidence, minority_share: float | None = None) -> str:
     )
 
 
-def _error(estimate: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    points = 100 * (estimate - truth)
-    return {"mae": float(np.abs(points).mean()), "bias": float(points.mean())}
+def _error(estimate: Estimate, truth: np.ndarray) -> dict[str, float | None]:
+    error = estimate.value - truth
+    held = None if estimate.margin is None else float(np.mean(np.abs(error) <= estimate.margin))
+    return {"mae": 100 * float(np.abs(error).mean()), "bias": 100 * float(error.mean()), "held": held}
 
 
 def _table(zoo: Zoo, estimates: Estimates) -> pd.DataFrame:
     parts = []
     for method, found in estimates.by_method.items():
-        margin = np.nan if found.margin is None else found.margin
-        bounds = {"low": np.maximum(found.value - margin, 0), "high": np.minimum(found.value + margin, 1)}
-        parts.append(pd.DataFrame({"model": zoo.model, "method": method, "estimate": found.value, **bounds}))
+        interval = _interval(found.value, np.nan if found.margin is None else found.margin)
+        parts.append(pd.DataFrame({"model": zoo.model, "method": method, **interval}))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
 
 
