@@ -101,6 +101,9 @@ def test_compressed_text_and_json_lines(read, name):
 
 def test_a_single_score_is_of_the_second_class_unless_the_rows_speak_against_it(read):
     check(read(ROWS.assign(label=ROWS.label.map({0: "ham", 1: "spam"})).join(PROBABILITY)))
+    names = ["ham_net", "spam_net", "tree"]
+    spam = ROWS.assign(label=ROWS.label.map({0: "ham", 1: "spam"}))
+    check(read(spam.join(PROBABILITY.set_axis(names, axis="columns"))), models=names)
     rows = ROWS.assign(label=ROWS.label.map({0: "legit", 1: "fraud"}))
     with pytest.raises(InputError, match="under `classes`"):
         read(rows.join(PROBABILITY))

@@ -119,7 +119,8 @@ def _readable(
 def _named_score(title: str, scores: np.ndarray, classes: Collection[str], one_model: bool) -> Output:
     """A header such as `p_fraud` says whose score it holds."""
     named = {part for _, part in splits(title) if part in classes and (one_model or not part.isdecimal())}
-    if len(named) != 1 or len(classes) != 2 or np.isnan(scores).any():
+    is_output = title in classes or without_output_words(title) != title  # unlike `ham_net`
+    if not is_output or len(named) != 1 or len(classes) != 2 or np.isnan(scores).any():
         return scores
     other = np.zeros_like(scores) if outside_unit(scores).mean() > 0.5 or scores.min() < 0 else 1 - scores
     return pd.DataFrame({name: scores if name in named else other for name in classes})
