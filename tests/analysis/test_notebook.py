@@ -20,10 +20,12 @@ STORED = Path(__file__).parent / "stored-study-1"
 def test_the_documented_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/notebook.md").read_text(), re.DOTALL)[1], names)
-    results = names["results"]
-    assert results.summary["verdict"] == "curved"
-    assert list(results.accuracy["majority_accuracy"]) == list(names["correct"][:, :1000].mean(axis=1))
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/notebook.md").read_text(), re.DOTALL):
+        exec(block, names)
+    results, correct = names["results"], (names["probabilities"] > 0.5).eq(names["test"].label, axis=0)
+    assert (results.summary["verdict"], results.summary["names"]["minority"]) == ("curved", "night")
+    assert results.accuracy.set_index("model").majority_accuracy.to_dict() == dict(correct[:1000].mean())
+    assert names["published"].accuracy.minority_accuracy.tolist() == [0.47, 0.784]
     assert {file.name for file in tmp_path.iterdir()} == {"moon.png", "diagnosis.html"}
 
 
