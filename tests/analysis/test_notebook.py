@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from html import escape
 from pathlib import Path
 
 import numpy as np
@@ -147,3 +148,12 @@ def test_tables_of_accuracies():
     for given in (table, [pair[0], pair[1][::-1]]):
         found = moonshape.diagnose(given, test_size=100).accuracy
         assert found[["model", "minority_accuracy"]].to_numpy().tolist() == [["vit", 0.5], ["cnn", 0.45]]
+
+
+def test_results_show_themselves_in_jupyter_with_the_users_text_as_text(audit):
+    rows, scores = audit
+    results = moonshape.diagnose(scores.add_prefix("<i>"), rows.income, rows.sex + "<i>", title="<i>")
+    shown = results._repr_html_()
+    assert "<i>" not in shown and "Is anyone behind?" in shown and escape(results.shipped) in shown
+    assert f"{results.accuracy.minority_accuracy.max():.1%}" in shown
+    assert "Stored study" in moonshape.load_study(STORED)._repr_html_()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
@@ -10,9 +11,10 @@ from zipfile import is_zipfile
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import baseline, varied_keys
+from moonshape.analysis.accuracy import SCORES, baseline, varied_keys
 from moonshape.analysis.agreement import evenly_spaced, read_agreement
 from moonshape.analysis.row_tables import row_table, target_table
+from moonshape.analysis.sentences import QUESTIONS, answers, headline
 from moonshape.analysis.stored_tables import read_accuracy, read_parquet
 from moonshape.base.errors import InputError
 from moonshape.base.files import read_json
@@ -73,6 +75,17 @@ class Results:
         """The rows of `accuracy` that the agreement matrices hold: all, unless they would be too large."""
         held = max(map(len, (self.agreement or {}).values()), default=0)
         return evenly_spaced(len(self.accuracy), held)
+
+    def _repr_html_(self) -> str:
+        """What Jupyter shows: the answers, and the scores of the best model by each measure."""
+        pairs = zip(QUESTIONS, answers(self.summary), strict=True)
+        scores = self.accuracy.set_index("model").filter(SCORES).dropna(axis="columns")
+        shown = scores.loc[scores.index.isin([self.shipped, *scores.idxmax()])]
+        return (
+            f"<h3>{escape(self.title)}: {escape(headline(self.summary))}</h3>"
+            + "".join(f"<p><b>{question}</b> {escape(answer)}</p>" for question, answer in pairs)
+            + shown.to_html(float_format="{:.1%}".format, border=0)
+        ).replace("$", "<span>$</span>")  # else Jupyter sets the text between two of them as a formula
 
 
 def load_study(folder: str | Path) -> Results:
