@@ -157,3 +157,18 @@ def test_results_show_themselves_in_jupyter_with_the_users_text_as_text(audit):
     assert "<i>" not in shown and "Is anyone behind?" in shown and escape(results.shipped) in shown
     assert f"{results.accuracy.minority_accuracy.max():.1%}" in shown
     assert "Stored study" in moonshape.load_study(STORED)._repr_html_()
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, dict])
+def test_groups_that_are_intervals_or_truth_values(audit, imported, form):
+    rows, scores = audit
+    ranges = pd.cut(pd.Series(range(90), rows.index), [-1, 59, 89])
+    assert imported(form(scores), rows.income, ranges).own_names == {
+        "majority": "(-1, 59]",
+        "minority": "(59, 89]",
+    }
+    zoo = imported(
+        form(scores), rows.income, rows.sex == "f", majority=True, train_shares={True: 1, False: 3}
+    )
+    assert (zoo.subpopulation == "majority").tolist() == (rows.sex == "f").tolist()
+    assert zoo.train_share.tolist() == [0.25, 0.75]

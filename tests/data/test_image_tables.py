@@ -49,6 +49,8 @@ def test_the_column_whose_files_exist_holds_the_paths_as_in_chexpert(table, tmp_
     text = f"Path,Sex,filename,a,y,split\nCheXpert-v1.0/train/1.jpg,Male,{tmp_path}/train/1.jpg,0,1,2\n"
     [sample] = table_samples(*table(text, ["train/1.jpg"]))
     assert sample.image == f"{tmp_path}/train/1.jpg"
+    [sample] = table_samples(*table(text, columns={"cluster": "Path"}))
+    assert (sample.image, sample.cluster) == (f"{tmp_path}/train/1.jpg", "CheXpert-v1.0/train/1.jpg")
 
 
 def test_a_further_test_split_is_named_with_its_remedy(table):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,6 +120,12 @@ def test_compressed_text_and_json_lines(tmp_path, name):
     table, path = pd.DataFrame({"path": CLEAN["path"], "label": [1, None]}), tmp_path / name
     table.to_json(path, orient="records", lines=True) if "json" in name else table.to_csv(path, index=False)
     assert read(path).to_dict("list") == CLEAN
+
+
+def test_zstandard(tmp_path):
+    with pa.output_stream(tmp_path / "t.csv.zst") as file:
+        file.write(pd.DataFrame(CLEAN).to_csv(index=False).encode())
+    assert read(tmp_path / "t.csv.zst").to_dict("list") == CLEAN
 
 
 def test_lists_and_objects_become_columns(tmp_path):

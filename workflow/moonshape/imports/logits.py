@@ -57,7 +57,7 @@ def scored(outputs: Any, models: Sequence[str], label: Any, classes: np.ndarray 
     soft = {name: one for name, one in zip(models, outputs, strict=True) if name not in guessed}
     count = _class_count(soft)
     if classes is None:
-        named = (as_text(one.columns) for one in soft.values() if _has_names(one))
+        named = (in_order(as_text(one.columns).tolist()) for one in soft.values() if _has_names(one))
         classes = next(named, None)
     indices = [str(index) for index in range(count)]
     listed = indices if classes is None else classes.tolist()

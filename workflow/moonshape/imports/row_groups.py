@@ -10,6 +10,7 @@ from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
 from moonshape.data.subpopulations import MAX_SUBPOPULATIONS, shares_of, standard_names
 from moonshape.formats.predictions import MAJORITY, MINORITY
+from moonshape.imports.classes import as_digit
 from moonshape.tables.checks import check_filled
 
 SIDES = [MAJORITY, MINORITY]
@@ -27,6 +28,11 @@ def subpopulations(
         names, majority = np.where(tested | (own == next(iter(sizes))), MAJORITY, ""), MAJORITY
         return _fields(names, majority, {MAJORITY: 1.0}, {})
     check_filled(None, given[tested])
+    spelled = {as_digit(name): name for name in sizes} | {
+        name: name for name in sizes
+    }  # 1 may stand for True
+    majority = majority and spelled.get(majority, majority)
+    shares = {spelled.get(name, name): share for name, share in shares.items()}
     names, majority = standard_names(as_array(given), set(sizes), majority or _largest(sizes, shares))
     renamed = dict(zip(given[tested].unique(), pd.unique(names[tested]).tolist(), strict=True))
     has_own = len(sizes) == 2 and sizes.keys() != set(SIDES)

@@ -141,7 +141,11 @@ def _arrow(cells: pd.Series) -> pa.ChunkedArray:
 
 
 def _text_columns(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
-    if pa.types.is_struct(cells.type):
+    if pa.types.is_dictionary(cells.type):
+        yield from _text_columns(name, cells.dictionary_decode())
+    elif isinstance(cells.type, pa.BaseExtensionType):  # such as the intervals of pandas.cut
+        yield name, pa.array(cells.to_pandas().astype("str"), TEXT)
+    elif pa.types.is_struct(cells.type):
         for field, part in zip(cells.type, cells.flatten(), strict=True):
             yield from _text_columns(f"{name}_{field.name}", part)
     elif hasattr(cells, "value_lengths") and pa.types.is_nested(cells.type):

@@ -96,7 +96,7 @@ def frame_cells(
     columns = list(frame.items())
     if frame.index.nlevels > 1 or find_columns([str(frame.index.name)], names):
         index = frame.index.to_frame(index=False)
-        columns += [(name, cells) for name, cells in index.items() if name not in frame]
+        columns += list(index[[name for name in frame.index.names if name and name not in frame]].items())
     elif ids or not frame.index.equals(pd.RangeIndex(len(frame))):
         columns.insert(0, ("", frame.index.to_series()))
     return _typed_table(file_types.frame_columns(columns), names, required, first=0)
