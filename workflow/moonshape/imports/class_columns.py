@@ -35,11 +35,11 @@ def class_columns(
         is_sure = len(complete) > 0 and are_probabilities(complete)
         if not is_sure and (complete % 1 == 0).all():  # several models' predicted labels
             continue
-        if not (is_sure or one_model or len(classes) > 2 or not are_whole(found)):
-            if len(found) > 2:
+        if not (is_sure or one_model or len(classes) > 2):
+            if len(found) > 2 and are_whole(found):
                 continue
             doubtful.append(stem)  # two classes' logits lean opposite ways, and two models' the same way
-            opposed -= np.prod([leaning(column, label) for column in values.T])
+            opposed -= np.prod([leaning(column, label) for column in values.T[:2]])
         groups[stem] = {name: members[name] for name in in_order(found).tolist()}
     return {stem: group for stem, group in groups.items() if opposed > 0 or stem not in doubtful}
 
