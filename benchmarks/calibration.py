@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from benchmarks.known_answers import Setting, held, simulate_known
+from moonshape.analysis import resampling
 from moonshape.analysis.accuracy import accuracy_table
 from moonshape.analysis.analyse import analyse_zoo
 from moonshape.analysis.summary import summarise_accuracies
@@ -66,6 +68,7 @@ SETTINGS = {
     "cause-halves": Setting(gaps=(20, 8, 3), rows=500, scatter=2),
     "cause-validation": Setting(gaps=(20, 8, 3), rows=500, validation=100, scatter=2),
     "cause-small": Setting(gaps=(20, 8, 3), rows=50, validation=25, scatter=2),
+    "cause-rare-label": Setting(gaps=(20, 8, 3), rows=500, scatter=2, rare_label=True),
     "cause-clusters": Setting(gaps=(20, 8, 3), rows=500, cluster_size=10, scatter=2),
     "cause-20-groups": Setting(gaps=(20, 8, 3), groups=20, rows=50, scatter=2),
     "useless-remedies": Setting(gaps=(10, 10, 10), rows=500),
@@ -135,7 +138,8 @@ def summary(scenario: Scenario, seed: int) -> dict[str, Any]:
 def outcome(setting: Setting, seed: int) -> dict[str, bool]:
     """For one zoo: whether a gap is found, and whether each interval holds the truth."""
     zoo, truth = simulate_known(setting, seed)
-    found = summarise(zoo, setting.accuracies_only)
+    with patch.object(resampling, "DRAWS", resampling.DRAWS_AT_ONCE):  # only the trend and the curve use more
+        found = summarise(zoo, setting.accuracies_only)
     return {"found": found["finding"] == "gap"} | held(found, zoo, truth)
 
 

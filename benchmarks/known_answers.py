@@ -25,6 +25,7 @@ class Setting:
     scatter: float = (
         0  # points by which a model's minority differs from its algorithm's: a standard deviation
     )
+    rare_label: bool = False  # the second class keeps a fifth of its rows, so scores are balanced
     accuracies_only: bool = False
 
 
@@ -48,7 +49,9 @@ def simulate_known(setting: Setting, seed: int) -> tuple[Zoo, np.ndarray]:
     models = np.array([f"{ALGORITHMS[each]}-{number}" for number, each in enumerate(algorithm)])
 
     def rows(count: int) -> Zoo:
-        group, label, _ = np.indices((setting.groups, 2, count)).reshape(3, -1)
+        group, label, number = np.indices((setting.groups, 2, count)).reshape(3, -1)
+        if setting.rare_label:
+            group, label = (values[(label == 0) | (number % 5 == 0)] for values in (group, label))
         cluster = np.arange(len(label)) // setting.cluster_size
         difficulty = np.sqrt(ROW) * rng.standard_normal(len(label), np.float32)[cluster]
         difficulty = difficulty + np.sqrt(MODEL) * rng.standard_normal((len(models), len(label)), np.float32)

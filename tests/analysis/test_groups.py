@@ -1,5 +1,7 @@
 """Groups, their intervals and the tables of rows, against independent computations."""
 
+import json
+import re
 import tracemalloc
 from dataclasses import replace
 from unittest.mock import patch
@@ -7,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
@@ -231,3 +233,50 @@ def test_agreement_of_many_models_and_subpopulations_stays_within_its_bound(buil
 )
 def test_levels_have_names_that_differ(values, most, names):
     assert list(level_names(pd.Series(values), most).cat.categories) == names
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6))
+def test_any_small_zoo_gives_answers_and_a_page(zoo_of, tmp_path_factory, seed):
+    results = analysed(ragged_zoo(zoo_of, seed))
+    json.dumps(results.summary, allow_nan=False)
+    moonshape.write_page(results, tmp_path_factory.getbasetemp() / "ragged.html")
+    summary = results.summary
+    assert len(answers(summary)) == 5 and not re.search(r"\bnan|None(?! can)", " ".join(answers(summary)))
+    if cause := summary["cause"]:
+        parts = sum(cause[key]["estimate"] for key in ("shortcut", "rarity", "remaining"))
+        assert parts == pytest.approx(summary["gap"]["estimate"], abs=1e-6)
+
+
+def ragged_zoo(zoo_of, seed):
+    """Groups, classes and clusters of very unequal sizes, of which some are absent."""
+    rng = np.random.default_rng(seed)
+    models, classes, groups = rng.choice([1, 3, 12]), rng.choice([2, 2, 5]), rng.choice([2, 2, 4])
+    names = np.array(["majority", "minority"] if groups == 2 else list("abcd"))
+    skill, clusters, has_attribute = (
+        rng.choice([0, 0.5, 0.9, 1], (models, 1)),
+        rng.choice([0, 3, 40]),
+        rng.random() < 0.5,
+    )
+    common = {
+        "majority": str(names[0]),
+        "train_subpopulation": names,
+        "train_share": rng.dirichlet(np.ones(groups)),
+    }
+    common |= {"classes": np.arange(classes).astype(str)}
+    common |= {"settings": {"algorithm": np.resize(["erm", "decorrelate", "reweight"], models)}}
+
+    def rows(**fields):
+        count = rng.choice([5, 60, 400])
+        label = rng.choice(classes + 1, count, p=rng.dirichlet(np.ones(classes + 1))) - 1
+        side = rng.choice(names, count, p=rng.dirichlet(2 * np.ones(groups)))
+        predicted = np.where(
+            rng.random((models, count)) < skill, label.clip(0), rng.integers(classes, size=count)
+        )
+        fields["cluster"] = rng.integers(clusters, size=count).astype(str) if clusters else None
+        fields["attribute"] = (
+            rng.choice(["x", "y", "z", ""], count, p=[0.6, 0.3, 0.07, 0.03]) if has_attribute else None
+        )
+        return replace(zoo_of(predicted, label, side, **common, **fields), logits=np.eye(classes)[predicted])
+
+    return rows(validation=rows() if rng.random() < 0.5 else None)

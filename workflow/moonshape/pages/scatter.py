@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.accuracy import SIDES, grid_keys
+from moonshape.analysis.accuracy import PLAIN, SIDES, grid_keys
 from moonshape.analysis.fits import Fit, clopper_pearson, from_probit, probit
 from moonshape.analysis.levels import level_names
 from moonshape.analysis.results import Results
@@ -89,11 +89,14 @@ def _curves(results: Results) -> list[tuple[str, np.ndarray, np.ndarray]]:
 def _setting(values: pd.Series) -> dict[str, Any]:
     """A grid key: each model's `exact` value, and its entry in the `legend`."""
     numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
+    legend = level_names(values, MAX_NUMBERS if numeric else MAX_NAMES)
+    if values.name == "algorithm":  # plain training keeps the first colour, as in the figures
+        legend = legend.cat.reorder_categories(sorted(legend.cat.categories, key=lambda name: name != PLAIN))
     return {
         "key": values.name,
         "ordered": numeric and values.name != "seed",
         "exact": _coded(level_names(values)),
-        "legend": _coded(level_names(values, MAX_NUMBERS if numeric else MAX_NAMES)),
+        "legend": _coded(legend),
     }
 
 
