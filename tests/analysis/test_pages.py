@@ -18,6 +18,7 @@ from moonshape.analysis.sentences import QUESTIONS, answers
 from moonshape.base.files import write_json
 from moonshape.base.sheets import write_csv
 from moonshape.config.analysis_keys import Analysis
+from moonshape.estimate.report import write_estimates
 from moonshape.pages.index import write_index
 from moonshape.pages.study import write_page
 
@@ -172,3 +173,16 @@ def test_the_index_lists_every_built_study_and_pairs_those_on_the_same_rows(tmp_
     assert f"{cause['shortcut_share']:.0%} {mended.summary['linear']['r2']:.2f}" in page
     gain = compare(first, mended)["worst_group"]
     assert gain["low"] > 0 and "mended first {estimate:.1f} ({low:.1f} to {high:.1f})".format(**gain) in page
+
+
+@pytest.mark.usefixtures("few_draws")
+def test_the_last_answer_is_the_recommended_models_estimate(built):
+    zoo = simulate_known(Setting(gaps=(20, 2), models=5), seed=0)[0]
+    results = built(replace(zoo, label=np.where(np.arange(800) % 3, zoo.label, -1)))
+    files = ["predictions.npz", "estimates.csv", "estimates.json", "figures/estimates.png"]
+    write_estimates(*(results.folder / name for name in files))
+    write_page(results, results.folder / "diagnosis.html")
+    page, table = words(results.folder / "diagnosis.html"), pd.read_csv(results.folder / "estimates.csv")
+    row = table.set_index(["model", "method"]).loc[results.summary["recommended"]["model"], "moonshape"]
+    sentence = "On the 267 unlabelled rows, that model's accuracy is an estimated {:.0%} ({:.0%} to {:.0%})."
+    assert sentence.format(*row) in page and "Estimated share of the unlabelled rows" in page

@@ -7,7 +7,7 @@ from moonshape.analysis.agreement import agreement_matrices
 from moonshape.analysis.group_table import group_table, group_table_from_summary
 from moonshape.analysis.groups import side_names
 from moonshape.analysis.measures import choose_metric
-from moonshape.analysis.picks import Rows
+from moonshape.analysis.picks import ScoredRows
 from moonshape.analysis.results import Results
 from moonshape.analysis.summary import summarise_accuracies, summarise_zoo
 from moonshape.config.analysis_keys import Analysis
@@ -17,7 +17,7 @@ from moonshape.formats.predictions import Zoo
 def analyse_zoo(zoo: Zoo, name: str, settings: Analysis) -> Results:
     """The results of a study that has each model's predictions."""
     metric = choose_metric(zoo, settings.metric)
-    test = Rows(zoo, metric, side_names(zoo) | dict((settings.names or {}).items()))
+    test = ScoredRows(zoo, metric, side_names(zoo) | dict((settings.names or {}).items()))
     table = accuracy_table(zoo, metric)
     summary, picks = summarise_zoo(name, test, table, settings)
     groups = group_table(test, picks)

@@ -13,7 +13,7 @@ import pandas as pd
 from moonshape.analysis.accuracy import PLAIN, trained_by
 from moonshape.analysis.intervals import Score, difference, with_luck
 from moonshape.analysis.measures import Measure, id_weights, in_distribution, labelled_rows
-from moonshape.analysis.picks import Chooser, Pick, Rows
+from moonshape.analysis.picks import Chooser, Pick, ScoredRows
 from moonshape.formats.predictions import MAJORITY
 
 ALGORITHMS = (PLAIN, "decorrelate", "reweight")
@@ -51,11 +51,11 @@ def cause(chooser: Chooser, usual: Pick, table: pd.DataFrame) -> dict[str, Any] 
     }
 
 
-def _attribute(rows: Rows) -> np.ndarray:
+def _attribute(rows: ScoredRows) -> np.ndarray:
     return rows.zoo.subpopulation if rows.zoo.attribute is None else rows.zoo.attribute
 
 
-def _training_shares(rows: Rows) -> pd.DataFrame:
+def _training_shares(rows: ScoredRows) -> pd.DataFrame:
     """Labels x attributes. A tiny attribute is left out, unless all are."""
     attribute, weights = _attribute(rows), id_weights(rows.zoo)
     cells = labelled_rows(rows.zoo, rows.zoo.label, attribute)
@@ -65,7 +65,7 @@ def _training_shares(rows: Rows) -> pd.DataFrame:
     return shares[counted] if counted else shares
 
 
-def _mixture(rows: Rows, by_label: pd.Series, by_attribute: pd.Series) -> Measure:
+def _mixture(rows: ScoredRows, by_label: pd.Series, by_attribute: pd.Series) -> Measure:
     """The score where label and attribute are independent, with these shares."""
     label, attribute = np.meshgrid(by_label.index, by_attribute.index.to_numpy(str), indexing="ij")
     zoo = replace(

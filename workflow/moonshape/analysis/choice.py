@@ -7,7 +7,7 @@ import pandas as pd
 
 from moonshape.analysis.accuracy import SCORES, SIDES, algorithm_of, each_algorithm
 from moonshape.analysis.intervals import lowest, with_luck
-from moonshape.analysis.picks import HALVES, Chooser, Pick, Rows
+from moonshape.analysis.picks import HALVES, Chooser, Pick, ScoredRows
 
 
 def pareto_front(table: pd.DataFrame) -> list[str]:
@@ -78,7 +78,7 @@ def _described(chooser: Chooser, pick: Pick) -> dict[str, Any]:
     return found
 
 
-def _scores(test: Rows, pick: Pick) -> dict[str, Any]:
+def _scores(test: ScoredRows, pick: Pick) -> dict[str, Any]:
     found: dict[str, Any] = {"model": str(test.zoo.model[pick.model])}
     measures = {name: [test.measures[name]] for name in SCORES if name in test.measures}
     for name, parts in (measures | {"worst_group_accuracy": [part for _, part in test.groups]}).items():

@@ -1,12 +1,11 @@
 """Two studies on the same test rows, compared row by row."""
 
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from moonshape.analysis.picks import Pick, Rows, second_half
+from moonshape.analysis.picks import Pick, ScoredRows, second_half
 from moonshape.analysis.results import Results
 from moonshape.base.errors import InputError, some
 
@@ -32,9 +31,7 @@ def compare(before: Results, after: Results, role: Role = "recommended") -> dict
         )
 
     right = np.array([(each["right"] == 1).to_numpy() for each in (first, second)])
-    pair = replace(zoo, logits=zoo.logits[:0], validation=None)
-    test = Rows(pair, before.summary["metric"], before.summary["names"])
-    test.correct = right.T
+    test = ScoredRows(zoo, before.summary["metric"], before.summary["names"], right.T)
     if not all(side.within(shared).groups for side in test.sides):
         raise InputError(
             f"'{before.name}' and '{after.name}' share no test rows of the majority or of the minority."

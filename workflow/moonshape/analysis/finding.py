@@ -9,7 +9,7 @@ import numpy as np
 from moonshape.analysis.groups import Grouping
 from moonshape.analysis.intervals import Score, difference, with_luck
 from moonshape.analysis.measures import Measure, by_metric
-from moonshape.analysis.picks import HALVES, Chooser, Pick, Rows
+from moonshape.analysis.picks import HALVES, Chooser, Pick, ScoredRows
 from moonshape.formats.predictions import MAJORITY, MINORITY
 
 MAX_LISTED = 10  # differences in the summary
@@ -78,7 +78,7 @@ def finding(chooser: Chooser, pick: Pick, threshold: float) -> dict[str, Any]:
     return {"gap": gap, **judge(comparisons, threshold)}
 
 
-def _comparisons(test: Rows, pick: Pick, grouping: Grouping) -> Iterator[Comparison]:
+def _comparisons(test: ScoredRows, pick: Pick, grouping: Grouping) -> Iterator[Comparison]:
     """Each group against the grouping's first, overall and on each class. Nothing tiny is compared."""
     label = test.zoo.label
 

@@ -10,14 +10,14 @@ from scipy.special import expit, logit, stdtrit
 from moonshape.analysis.fits import TAIL, clopper_pearson
 from moonshape.analysis.groups import SUBPOPULATION
 from moonshape.analysis.measures import MIN_ROWS, Measure, by_metric
-from moonshape.analysis.picks import Pick, Rows
+from moonshape.analysis.picks import Pick, ScoredRows
 from moonshape.formats.predictions import MAJORITY, MINORITY
 
 COLUMNS = ["model", "role", "attribute", "group", "class", "rows", "recall", "low", "high", "tiny"]
 RATES = ("false_positive_rate", "false_negative_rate")  # the errors on the first class, and on the second
 
 
-def group_table(test: Rows, picks: dict[str, Pick]) -> pd.DataFrame:
+def group_table(test: ScoredRows, picks: dict[str, Pick]) -> pd.DataFrame:
     """A row for each pick, group and class, on the rows that did not choose it. No class stands for all."""
     records = [
         {"model": str(test.zoo.model[pick.model]), "role": role, "attribute": division.name, "group": group}
@@ -61,7 +61,7 @@ def auc(margin: np.ndarray, positive: np.ndarray, unit: np.ndarray) -> tuple[flo
     return area, float(expit(logit(area) - width)), float(expit(logit(area) + width))
 
 
-def _records(test: Rows, pick: Pick, rows: np.ndarray) -> Iterator[dict[str, Any]]:
+def _records(test: ScoredRows, pick: Pick, rows: np.ndarray) -> Iterator[dict[str, Any]]:
     zoo, label = test.zoo, test.zoo.label[rows]
 
     def record(measure: Measure) -> dict[str, Any]:

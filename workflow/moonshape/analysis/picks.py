@@ -32,12 +32,15 @@ class Pick:
     redrawn: np.ndarray  # the model that each redraw of the choosing rows would have chosen
 
 
-class Rows:
+class ScoredRows:
     """A zoo's labelled rows, with the measures on them."""
 
-    def __init__(self, zoo: Zoo, metric: Metric, names: dict[str, str]) -> None:
+    def __init__(
+        self, zoo: Zoo, metric: Metric, names: dict[str, str], correct: np.ndarray | None = None
+    ) -> None:
+        """`correct` (rows x models) stands in for the zoo's own models."""
         self.zoo, self.metric, self.names = zoo, metric, names
-        self.correct, self.unit = correct_rows(zoo), units(zoo)
+        self.correct, self.unit = correct_rows(zoo) if correct is None else correct, units(zoo)
         self.measures = main_measures(zoo, metric)
         self.sides = [self.measures["majority_accuracy"], self.measures["minority_accuracy"]]
         self.groups = worst_group_candidates(zoo, names)
@@ -79,11 +82,11 @@ class Chooser:
     out from the other's choice, and all rows are used.
     """
 
-    def __init__(self, test: Rows) -> None:
+    def __init__(self, test: ScoredRows) -> None:
         self.test = test
         validation = test.zoo.validation
         if validation is not None and _sees_every_subpopulation(validation, test.zoo):
-            self.kind, self.rows = VALIDATION, Rows(validation, test.metric, test.names)
+            self.kind, self.rows = VALIDATION, ScoredRows(validation, test.metric, test.names)
             first = second = validation.label >= 0
             self.held_out = test.zoo.label >= 0
         else:

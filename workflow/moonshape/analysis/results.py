@@ -13,8 +13,8 @@ import pandas as pd
 
 from moonshape.analysis.accuracy import SCORES, baseline, varied_keys
 from moonshape.analysis.agreement import evenly_spaced, read_agreement
-from moonshape.analysis.row_tables import row_table, target_table
-from moonshape.analysis.sentences import QUESTIONS, answers, headline
+from moonshape.analysis.row_predictions import row_table, target_table
+from moonshape.analysis.sentences import QUESTIONS, answers, headline, shipped
 from moonshape.analysis.stored_tables import read_accuracy, read_parquet
 from moonshape.base.errors import InputError
 from moonshape.base.files import read_json
@@ -40,8 +40,7 @@ class Results:
     @cached_property
     def shipped(self) -> str | None:
         """The recommended model or, where none can be recommended, the ID pick."""
-        pick = self.summary.get("recommended") or self.summary.get("id_pick")
-        return pick["model"] if pick else None
+        return shipped(self.summary)
 
     @cached_property
     def rows(self) -> pd.DataFrame | None:

@@ -1,9 +1,19 @@
 """The five answers in plain sentences, for the page and the terminal. It needs only the standard library."""
 
 import shlex
-from typing import Any
 
-Summary = dict[str, Any]
+from moonshape.analysis.phrases import (
+    Summary,
+    capital,
+    group_name,
+    negated,
+    number,
+    on_class,
+    percent,
+    percent_range,
+    points,
+    side,
+)
 
 QUESTIONS = [
     "Is anyone behind?",
@@ -12,13 +22,12 @@ QUESTIONS = [
     "Which model should I ship?",
     "How is it doing on new data?",
 ]
-SIDES = ("majority", "minority")
 
 
-def answers(summary: Summary, estimate: dict[str, float] | None = None) -> list[str]:
+def answers(summary: Summary, estimates: Summary | None = None) -> list[str]:
     """A short paragraph for each of `QUESTIONS`. Ranges in brackets are 95% intervals.
 
-    `estimate` is the interval of the shipped model's accuracy on the unlabelled rows, if it is known.
+    `estimates` is the content of estimates.json. Without it, the last answer only says where to look.
     """
     if "finding" not in summary:
         unknown = "An earlier release stored this study. Build it again to learn this."
@@ -28,7 +37,7 @@ def answers(summary: Summary, estimate: dict[str, float] | None = None) -> list[
         _trend(summary),
         _cause(summary),
         _remedy(summary),
-        _new_data(summary, estimate),
+        _new_data(summary, estimates or {}),
     ]
     return [" ".join(sentences) for sentences in parts]
 
@@ -44,22 +53,22 @@ def headline(summary: Summary) -> str:
     gap, clearest = summary["gap"], summary["differences"][0]
     if (gap["estimate"] if gap["low"] is None else gap["low"]) > summary["gap_threshold"]:
         verb = "are" if len(summary["subpopulations"]) > 2 else "is"
-        minority = _group(summary, summary["names"]["minority"])
-        return _capital(f"{minority} {verb} {gap['estimate']:.0f} points behind")
-    points = clearest["difference"]["estimate"]
-    behind = _group(summary, clearest["group" if points > 0 else "reference"])
-    return _capital(f"{behind} is {abs(points):.0f} points behind{_on_class(clearest)}")
+        minority = group_name(summary, summary["names"]["minority"])
+        return capital(f"{minority} {verb} {gap['estimate']:.0f} points behind")
+    difference = clearest["difference"]["estimate"]
+    behind = group_name(summary, clearest["group" if difference > 0 else "reference"])
+    return capital(f"{behind} is {abs(difference):.0f} points behind{on_class(clearest)}")
+
+
+def shipped(summary: Summary) -> str | None:
+    """The recommended model or, where none can be recommended, the usual pick."""
+    pick = summary.get("recommended") or summary.get("id_pick")
+    return pick["model"] if pick else None
 
 
 def weights_command(study: str, model: str) -> str:
     """The command that gives a trained model's weights."""
     return "snakemake --cores 8 " + shlex.quote(f"results/{study}/models/{model}/model.safetensors")
-
-
-def side(summary: Summary, which: str) -> str:
-    """The majority or the minority, with its own name if it has one."""
-    name = summary.get("names", {}).get(which, which)
-    return f"the {which}" if name == which else f"the {which} ({name})"
 
 
 def _finding(summary: Summary) -> list[str]:
@@ -71,16 +80,16 @@ def _finding(summary: Summary) -> list[str]:
     direction = "behind" if gap["estimate"] >= 0 else "ahead"
     found = [
         {"gap": "Yes.", "no-gap": "No.", "unclear": "Unclear."}[summary["finding"]],
-        f"The usual pick, the model that does best {by}, scores {_percent(pick['majority'])} on "
-        f"{side(summary, 'majority')} and {_percent(pick['minority'])} on {side(summary, 'minority')}: "
-        f"{_points(gap if direction == 'behind' else _negated(gap))} {direction}.",
+        f"The usual pick, the model that does best {by}, scores {percent(pick['majority'])} on "
+        f"{side(summary, 'majority')} and {percent(pick['minority'])} on {side(summary, 'minority')}: "
+        f"{points(gap if direction == 'behind' else negated(gap))} {direction}.",
     ]
     each = next(iter(summary["differences"]), None)
     if each and each["clear"] and abs(each["difference"]["estimate"] - gap["estimate"]) > 0.5:
         found.append(
-            f"The clearest difference is{_on_class(each) or ' overall'}: "
-            f"{each['score']:.0%} for {_group(summary, each['group'])} "
-            f"against {each['reference_score']:.0%} for {_group(summary, each['reference'])}."
+            f"The clearest difference is{on_class(each) or ' overall'}: "
+            f"{each['score']:.0%} for {group_name(summary, each['group'])} "
+            f"against {each['reference_score']:.0%} for {group_name(summary, each['reference'])}."
         )
     elif summary["finding"] == "no-gap":
         found.append(f"No group that is large enough to judge differs by more than {threshold:g} points.")
@@ -106,10 +115,10 @@ def _finding(summary: Summary) -> list[str]:
 
 def _trend(summary: Summary) -> list[str]:
     if slope := summary["slope"]:
-        strong, rate = summary["stronger"], _number(slope, 2)
+        strong, rate = summary["stronger"], number(slope, 2)
         among = f"Among the stronger models ({strong['low']:.0%} to {strong['high']:.0%} on the majority)"
         if summary["trend"] == "falls":
-            cost = _number(_negated(slope), 2)
+            cost = number(negated(slope), 2)
             found = [
                 "No: better models make it worse.",
                 f"{among}, each point gained there costs the minority {cost}.",
@@ -141,8 +150,8 @@ def _trend(summary: Summary) -> list[str]:
             f"{spread['low']:.0%} to {spread['high']:.0%} on the minority, so the majority alone is no guide."
         )
     if leaves := summary["departure"]:
-        where, height = ("above", leaves) if leaves["estimate"] > 0 else ("below", _negated(leaves))
-        found.append(f"The strongest tenth leave the line of the others, {_points(height)} {where} it.")
+        where, height = ("above", leaves) if leaves["estimate"] > 0 else ("below", negated(leaves))
+        found.append(f"The strongest tenth leave the line of the others, {points(height)} {where} it.")
     return found
 
 
@@ -156,8 +165,8 @@ def _cause(summary: Summary) -> list[str]:
             "as a study without a `grid` has."
         ]
     parts = (
-        f"a shortcut accounts for {_points(cause['shortcut'])}, rarity for {_number(cause['rarity'])}, "
-        f"and {_number(cause['remaining'])} remain."
+        f"a shortcut accounts for {points(cause['shortcut'])}, rarity for {number(cause['rarity'])}, "
+        f"and {number(cause['remaining'])} remain."
     )
     if gap["low"] <= 0:
         return [
@@ -181,73 +190,48 @@ def _remedy(summary: Summary) -> list[str]:
     best, usual = summary["recommended"], summary["id_pick"]
     if not best:
         return ["None can be recommended: the groups have too few test rows."]
-    worst = f"{_percent(best['worst_group'])} on its worst group, {_group(summary, best['worst_group_name'])}"
+    worst = (
+        f"{percent(best['worst_group'])} on its worst group, {group_name(summary, best['worst_group_name'])}"
+    )
     if best["model"] == usual["model"]:
         return [f"{best['model']}, the usual pick: no other model beats it. It scores {worst}."]
     gain, cost = best["gain"], best["id_cost"]
     where = "overall" if usual["id"] else "on the majority"
-    price = f"costs {_points(cost)}" if cost["estimate"] >= 0 else f"gains {_points(_negated(cost))}"
+    price = f"costs {points(cost)}" if cost["estimate"] >= 0 else f"gains {points(negated(cost))}"
     before = best["worst_group"]["estimate"] - gain["estimate"] / 100  # on the same rows
     if gain["low"] is None or gain["low"] > 0:
         return [
             f"{best['model']}. It scores {worst}.",
-            f"That is {_points(gain)} above the usual pick's {before:.0%}, and it {price} {where}.",
+            f"That is {points(gain)} above the usual pick's {before:.0%}, and it {price} {where}.",
         ]
     return [
         f"No model clearly beats the usual pick, {usual['model']}.",
         f"The best bet is {best['model']}, with {worst}.",
-        f"That is a change of {_points(gain)}, and it {price} {where}.",
+        f"That is a change of {points(gain)}, and it {price} {where}.",
     ]
 
 
-def _new_data(summary: Summary, estimate: dict[str, float] | None) -> list[str]:
+def _new_data(summary: Summary, estimates: Summary) -> list[str]:
     if not summary["n_target"]:
         need = "each model's predictions, also on" if summary["source"] == "accuracies" else "a `target` of"
         return [f"Not known: it takes {need} unlabelled rows."]
+    if (model := shipped(summary)) is None:
+        return ["No model could be chosen; estimates.csv has what can be said of each."]
     rows = f"the {summary['n_target']:,} unlabelled rows"
-    if not estimate:
+    if not (found := (estimates.get("accuracy") or {}).get(model)):
         return [
-            f"For {rows}, target.csv has that model's predictions, and estimates.csv its estimated accuracy."
+            f"That model's predictions for {rows} are in target.csv. For its accuracy, see the estimates."
         ]
-    return [
-        f"On {rows}, that model's accuracy is an estimated {_percent(estimate)} "
-        f"({estimate['low']:.0%} to {estimate['high']:.0%}). Its predictions are in target.csv."
-    ]
-
-
-def _group(summary: Summary, name: str) -> str:
-    """A group within a sentence. A side that is named by a list of cells goes by its role."""
-    for which in SIDES:
-        if summary["names"][which] == name and (name == which or (", " in name and "/" in name)):
-            return f"the {which}"
-    return name if name.startswith("the ") else f"“{name}”"
-
-
-def _on_class(difference: dict[str, Any]) -> str:
-    return "" if difference["class"] is None else f" on the class “{difference['class']}”"
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
-
-
-def _percent(found: dict[str, float]) -> str:
-    return f"{found['estimate']:.0%}"
-
-
-def _negated(found: dict[str, Any]) -> dict[str, Any]:
-    swapped = {"estimate": found["estimate"], "low": found["high"], "high": found["low"]}
-    return {key: None if value is None else -value for key, value in swapped.items()}
-
-
-def _number(found: dict[str, Any], digits: int = 1, unit: str = "") -> str:
-    text = f"{found['estimate']:z.{digits}f}{unit}"
-    return (
-        text
-        if found["low"] == found["high"]
-        else f"{text} ({found['low']:z.{digits}f} to {found['high']:z.{digits}f})"
+    mixture = estimates["mixture"] or {}
+    share = (
+        [f"About {percent_range(mixture['minority'])} of them are from the minority."]
+        if "minority" in mixture
+        else []
     )
-
-
-def _points(found: dict[str, Any]) -> str:
-    return _number(found, unit=" points")
+    return [
+        f"On {rows}, that model's accuracy is an estimated {percent_range(found)}.",
+        *share,
+        "Read the warnings under the estimates."
+        if estimates["notes"]
+        else "Its predictions are in target.csv.",
+    ]

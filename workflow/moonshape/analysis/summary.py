@@ -12,7 +12,7 @@ from moonshape.analysis.cause import cause
 from moonshape.analysis.choice import choices, pareto_front
 from moonshape.analysis.finding import finding
 from moonshape.analysis.measures import Measure, by_metric, id_weights, subpopulation_rows
-from moonshape.analysis.picks import Chooser, Pick, Rows
+from moonshape.analysis.picks import Chooser, Pick, ScoredRows
 from moonshape.analysis.resampling import SEED, independent_runs, redraw_accuracies, redraw_rows
 from moonshape.analysis.shape import shape
 from moonshape.analysis.without_rows import answers_from_table
@@ -21,7 +21,7 @@ from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
 
 
 def summarise_zoo(
-    name: str, test: Rows, table: pd.DataFrame, settings: Analysis
+    name: str, test: ScoredRows, table: pd.DataFrame, settings: Analysis
 ) -> tuple[dict[str, Any], dict[str, Pick]]:
     """The summary of a study with predictions, and its models of note: `id_pick` and `recommended`."""
     zoo, plain = test.zoo, baseline(table)
@@ -166,7 +166,7 @@ def _digest(zoo: Zoo) -> str | None:
     return blake2b(repr(rows).encode(), digest_size=16).hexdigest()
 
 
-def _test_size(test: Rows, side: Measure, redrawn: np.ndarray) -> dict[str, Any]:
+def _test_size(test: ScoredRows, side: Measure, redrawn: np.ndarray) -> dict[str, Any]:
     """A side's rows, its independent units, and the number of independent rows that is as precise."""
     rows, independent, effective = len(side.rows), len(np.unique(test.unit[side.rows])), side.effective_size
     if independent < rows:  # match the binomial variance to that between redraws of the clusters

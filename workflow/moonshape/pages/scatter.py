@@ -8,8 +8,8 @@ import pandas as pd
 from moonshape.analysis.accuracy import PLAIN, SIDES, grid_keys
 from moonshape.analysis.fits import Fit, clopper_pearson, from_probit, probit
 from moonshape.analysis.levels import level_names
+from moonshape.analysis.phrases import side
 from moonshape.analysis.results import Results
-from moonshape.analysis.sentences import side
 from moonshape.formats.predictions import MAJORITY, MINORITY
 from moonshape.pages.render import NEWER_KEYS, percent
 

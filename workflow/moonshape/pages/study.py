@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from moonshape.analysis import sentences
+from moonshape.analysis import phrases, sentences
 from moonshape.analysis.accuracy import DETAILS, SIDES
 from moonshape.analysis.measures import MIN_ROWS, MIN_UNITS
 from moonshape.analysis.results import Results
@@ -29,10 +29,8 @@ def write_page(results: Results, path: str | Path, trained: bool = False) -> Non
         "diagnosis.html",
         summary=summary,
         headline=sentences.headline(results.summary),
-        answers=zip(
-            sentences.QUESTIONS, sentences.answers(results.summary, _shipped(results, estimates)), strict=True
-        ),
-        sides=[sentences.side(summary, which) for which in sentences.SIDES],
+        answers=zip(sentences.QUESTIONS, sentences.answers(results.summary, estimates), strict=True),
+        sides=[phrases.side(summary, which) for which in phrases.SIDES],
         weights=sentences.weights_command if trained else None,
         scatter=scatter,
         plotly=get_plotlyjs() if scatter else "",
@@ -82,15 +80,6 @@ def _details(results: Results) -> pd.DataFrame:
     return pd.DataFrame(picks | {"median": groups.median()})
 
 
-def _shipped(results: Results, estimates: dict[str, Any] | None) -> dict[str, float] | None:
-    """Our estimate of the shipped model's accuracy on the unlabelled rows."""
-    table = estimates["table"] if estimates and estimates["mode"] == "target" else None
-    if table is None or OURS not in table or results.shipped not in table.index:
-        return None
-    row = table.loc[results.shipped]
-    return {"estimate": row[OURS], "low": row["low"], "high": row["high"]}
-
-
 def _estimates(folder: Path) -> dict[str, Any] | None:
     if not (folder / "estimates.json").exists():
         return None
@@ -104,7 +93,7 @@ def _estimates(folder: Path) -> dict[str, Any] | None:
     table = table.join(rows.reindex(columns=["model", "low", "high", "truth"]).groupby("model").first())
     errors = pd.DataFrame(found.get("errors") or [], columns=["method", "minority_share", "mae", "bias"])
     return found | {
-        "table": table.sort_values(methods[0], ascending=False),
+        "table": table.sort_values(methods[0], ascending=False, kind="stable"),
         "methods": methods,
         "errors": errors.pivot(index="method", columns="minority_share").reindex(errors["method"].unique()),
         "figure": base64.b64encode((folder / "figures" / "estimates.png").read_bytes()).decode(),
