@@ -222,6 +222,14 @@ def test_each_layout_takes_a_table_of_labels(read):
         read(ids.join(HARD), labels=ROWS[1:])
 
 
+def test_an_index_is_the_sample_unless_it_only_counts_a_part_of_the_labels(read):
+    zoo = read(shuffled(HARD)[:90].reset_index(names=""), labels=ROWS)
+    ids = zoo.sample.astype(int)
+    assert np.array_equal(zoo.label, ROWS.label[ids]) and np.array_equal(zoo.predicted, HARD.loc[ids].T)
+    with pytest.raises(InputError, match="only counts the 60 rows"):
+        read(HARD[60:].reset_index(drop=True).reset_index(names=""), labels=ROWS)
+
+
 def test_a_pattern_of_checkpoints_gives_runs(read, tmp_path):
     names = ["a/epoch2", "a/epoch10", "b/epoch2"]
     files = {

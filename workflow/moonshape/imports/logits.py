@@ -52,38 +52,10 @@ def check_size(models: int, rows: int = 0, classes: int = 0, itemsize: int = 2) 
 def scored(outputs: Any, models: Sequence[str], label: Any, classes: np.ndarray | None) -> Scored:
     """Judge each model's `Output` on its own. An array of logits that needs no change is not copied."""
     check_size(len(outputs), len(label), 2)
-    by_index, labels = classes is not None, set(coded_text(label)[1]) - {""}
+    by_index = classes is not None
     guessed = {name: _guesses(name, one) for name, one in zip(models, outputs, strict=True) if _is_hard(one)}
     soft = {name: one for name, one in zip(models, outputs, strict=True) if name not in guessed}
-    count = _class_count(soft)
-    if classes is None:
-        named = (in_order(as_text(one.columns).tolist()) for one in soft.values() if _has_names(one))
-        classes = next(named, None)
-    indices = [str(index) for index in range(count)]
-    listed = indices if classes is None else classes.tolist()
-    spelled = truth_spellings(labels.union(listed, *guessed.values()))
-    labels = {spelled.get(name, name) for name in labels}
-    is_assumed = False
-    if classes is not None:
-        classes = np.array([spelled.get(name, name) for name in listed])
-    elif not soft:
-        guessed = {model: {spelled.get(name, name) for name in names} for model, names in guessed.items()}
-        classes = predicted_classes(guessed, labels)
-    else:
-        known = labels - {UNLABELLED}
-        is_assumed = len(known) == count and known != set(indices) and (count == 2 or not are_whole(known))
-        classes = in_order(known if is_assumed else indices)
-    if not len(classes) == len(set(classes)) == (count or len(classes)):
-        raise InputError(f"'classes' needs {count or 'only'} different names, one for each output.")
-    if len(classes) == 2 and UNLABELLED not in classes and labels == {UNLABELLED, "1"}:
-        raise InputError(
-            "The labels are -1 and 1, but -1 marks an unlabelled row. Use 0 and 1, or list both in `classes`."
-        )
-    if len(labels - {UNLABELLED}) > 2 and (single := [name for name, one in soft.items() if one.ndim == 1]):
-        raise InputError(
-            f"{some(single)} has a single score a row, but there are more than two classes. "
-            "Give a score for each class, or predicted labels."
-        )
+    classes, spelled, is_assumed = _classes(classes, set(coded_text(label)[1]) - {""}, guessed, soft)
     label = class_indices("label", label, classes, by_index, spelled)
 
     def per_class(name: str, one: Output) -> np.ndarray:
@@ -112,6 +84,41 @@ def scored(outputs: Any, models: Sequence[str], label: Any, classes: np.ndarray 
     return Scored(logits, finite, classes, label, hard)
 
 
+def _classes(
+    classes: np.ndarray | None, labels: set[str], guessed: dict[str, set[str]], soft: dict[str, Output]
+) -> tuple[np.ndarray, dict[str, str], bool]:
+    """The classes, the `truth_spellings`, and whether the order of the classes is only assumed."""
+    count = _class_count(soft)
+    if classes is None:
+        classes = next((in_order(names) for names in map(_class_names, soft.values()) if names), None)
+    indices = [str(index) for index in range(count)]
+    listed = indices if classes is None else classes.tolist()
+    spelled = truth_spellings(labels.union(listed, *guessed.values()))
+    labels = {spelled.get(name, name) for name in labels}
+    is_assumed = False
+    if classes is not None:
+        classes = np.array([spelled.get(name, name) for name in listed])
+    elif not soft:
+        guessed = {model: {spelled.get(name, name) for name in names} for model, names in guessed.items()}
+        classes = predicted_classes(guessed, labels)
+    else:
+        known = labels - {UNLABELLED}
+        is_assumed = len(known) == count and known != set(indices) and (count == 2 or not are_whole(known))
+        classes = in_order(known if is_assumed else indices)
+    if not len(classes) == len(set(classes)) == (count or len(classes)):
+        raise InputError(f"'classes' needs {count or 'only'} different names, one for each output.")
+    if len(classes) == 2 and UNLABELLED not in classes and labels == {UNLABELLED, "1"}:
+        raise InputError(
+            "The labels are -1 and 1, but -1 marks an unlabelled row. Use 0 and 1, or list both in `classes`."
+        )
+    if len(labels - {UNLABELLED}) > 2 and (single := [name for name, one in soft.items() if one.ndim == 1]):
+        raise InputError(
+            f"{some(single)} has a single score a row, but there are more than two classes. "
+            "Give a score for each class, or predicted labels."
+        )
+    return classes, spelled, is_assumed
+
+
 def _is_hard(one: Output) -> bool:
     if one.ndim == 2 or one.dtype.kind != "f":
         return one.ndim == 1
@@ -137,9 +144,10 @@ def _class_count(soft: dict[str, Output]) -> int:
     return next(iter(counts), 0)
 
 
-def _has_names(one: Output) -> bool:
-    """Whether the columns are called by their classes, and not merely numbered from 0."""
-    return isinstance(one, pd.DataFrame) and as_text(one.columns).tolist() != [*map(str, range(one.shape[1]))]
+def _class_names(one: Output) -> list[str]:
+    """What a DataFrame calls its columns, unless it only numbers them from 0."""
+    names = as_text(one.columns).tolist() if isinstance(one, pd.DataFrame) else []
+    return [] if names == [*map(str, range(len(names)))] else names
 
 
 def _by_class(model: str, one: Output, classes: np.ndarray, spelled: dict[str, str]) -> np.ndarray:
@@ -148,7 +156,7 @@ def _by_class(model: str, one: Output, classes: np.ndarray, spelled: dict[str, s
     names = [spelled.get(name, name) for name in as_text(one.columns).tolist()]
     if set(names) == set(classes):
         return one.to_numpy(float)[:, pd.Index(names).get_indexer(classes)]
-    if _has_names(one):
+    if _class_names(one):
         raise InputError(
             f"'{model}' has outputs for {some(names)}, but the classes are {some(classes.tolist())}."
         )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
@@ -15,20 +14,20 @@ from moonshape.imports.logits import Output, outside_unit
 from moonshape.imports.spare_columns import check_no_spare, is_named_as_model, without_output_words
 from moonshape.tables.cells import MISSING, as_numbers, without_missing
 from moonshape.tables.checks import check_filled, check_one_spelling, plain_name
-from moonshape.tables.headers import header_key
+from moonshape.tables.headers import is_match
 
 
 def matching(table: pd.DataFrame, key: str, patterns: Sequence[str]) -> list[str]:
     """The columns that the user's headers or patterns under `key` name."""
-    found, by_key = set(), {header_key(title): title for title in table}
+    found = set()
     for pattern in patterns:
-        titles = [pattern] if pattern in table else [title for title in table if fnmatchcase(title, pattern)]
-        if not titles and header_key(pattern) not in by_key:
+        titles = [pattern] if pattern in table else [title for title in table if is_match(title, pattern)]
+        if not titles:
             raise InputError(
                 f"{key}: no column is called '{pattern}' among {some(table, 12)}. "
                 f"{suggestion(pattern, table)}"
             )
-        found |= {*titles} or {by_key[header_key(pattern)]}
+        found |= set(titles)
     return [title for title in table if title in found]
 
 

@@ -28,18 +28,19 @@ def import_predictions(study: ImportedPredictions) -> Zoo:
     source = study.predictions
     labels = _read(study.labels, study, ["sample", "label"]) if study.labels else None
     reading = Reading(study.columns, study.classes, labels)
-    is_file = isinstance(source, Path) and not source.is_dir()
-    whole = (
-        _read(Path(source), study, [] if labels else ["label"])
-        if is_file and not _is_archive(source)
-        else None
-    )
-    parts, outputs = ({}, {}) if is_file else _read_each(study)
-    with errors_of(f"{source} with {study.labels}" if labels else source):
-        if whole is None and is_file:
-            return archive_zoo(Path(source), study, labels)
-        check_chosen(whole or next(iter(parts.values())), labels, study.columns)
-        arrays = table_arrays(whole, reading) if whole else folder_arrays(parts, outputs, reading)
+    named = f"{source} with {study.labels}" if labels else source
+    if isinstance(source, str) or source.is_dir():
+        parts, outputs = _read_each(study)
+        first, arrays_of = next(iter(parts.values())), partial(folder_arrays, parts, outputs)
+    elif _is_archive(source):
+        with errors_of(named):
+            return archive_zoo(source, study, labels)
+    else:
+        first = _read(source, study, [] if labels else ["label"])
+        arrays_of = partial(table_arrays, first)
+    with errors_of(named):
+        check_chosen(first, labels, study.columns)
+        arrays = arrays_of(reading)
         return zoo_from_arrays(
             **arrays, classes=study.classes, majority=study.majority, train_shares=study.train_shares
         )

@@ -38,11 +38,7 @@ class Reading:
 
 def table_arrays(part: Part, reading: Reading) -> dict[str, Any]:
     """The arrays of one table, which holds all models."""
-    if reading.columns.ignore:
-        part = part._replace(
-            rest=part.rest.drop(columns=matching(part.rest, "ignore", reading.columns.ignore))
-        )
-    keys = _model_keys(part, reading.columns)
+    keys = [] if reading.columns.models else _model_keys(part, reading.columns)
     if keys:
         return _long(_classes_side_by_side(part), keys, reading)
     [rows] = with_labels([part], reading.labels, reading.classes)

@@ -14,7 +14,7 @@ from moonshape.imports.classes import UNLABELLED
 from moonshape.tables.cells import MISSING, as_numbers, without_missing
 from moonshape.tables.checks import check_filled, without_total
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, SPLITS, read_splits
-from moonshape.tables.headers import UNNAMED, Names, header_key, lacking_column, listed, with_chosen
+from moonshape.tables.headers import UNNAMED, Names, header_key, is_match, lacking_column, listed, with_chosen
 from moonshape.tables.reader import blank_missing
 
 ROW_IDS = ["sample", "sample_id", "id", "index", "idx", "row_id", *PATH_HEADERS, UNNAMED]
@@ -58,6 +58,8 @@ def read_part(
         for title in table
         if title not in headers and header_key(title.removesuffix(" (2)")) not in NEVER_MODELS
     ]
+    if columns.ignore:
+        rest = [title for title in rest if not any(is_match(title, pattern) for pattern in columns.ignore)]
     rows = table[ours]
     rows.attrs["headers"] = headers
     return Part(rows, table[rest])
@@ -107,6 +109,13 @@ def _joined(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
             "no column names the sample, on which `labels` is joined: give it under `columns: {sample: ...}`."
         )
     check_filled(None, rows["sample"])
+    ids = as_numbers(rows["sample"])
+    only_counts = ids.iloc[0] in (0, 1) and (ids.diff()[1:] == 1).all()
+    if only_counts and rows.attrs.get("headers", {}).get("sample") == UNNAMED and len(labels) > len(rows):
+        raise InputError(
+            f"the first column only counts the {len(rows):,} rows, and `labels` has {len(labels):,}. "
+            "Save each row's id, or call that column 'sample' if it holds them."
+        )
     keys = [rows["sample"], labels["sample"]]
     if "split" in rows and "split" in labels and labels["sample"].duplicated().any():  # splits share ids
         keys = [table["sample"] + " in " + read_splits(None, table.split) for table in (rows, labels)]

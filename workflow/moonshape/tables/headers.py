@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -69,6 +70,11 @@ def lacking_column(header: Sequence[str], names: Names, required: Sequence[str])
     return InputError(
         f"no column is called '{wanted}' among {some(header, 12)}. {f'{hint} {advice}'.strip()}"
     )
+
+
+def is_match(title: str, pattern: str) -> bool:
+    """Whether the user's header, or a pattern such as `seed*`, names this column."""
+    return fnmatchcase(title, pattern) or (header_key(title) == header_key(pattern) and "*" not in pattern)
 
 
 @lru_cache(maxsize=1024)
