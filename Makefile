@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run test test-slow lint bench install pins
+.PHONY: run test test-slow test-processors lint bench install pins
 
 run: $(READY)
 	$(BIN)/snakemake --cores 8 $(ARGS)
@@ -14,10 +14,17 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadscope -m slow $(ARGS)
 
+# The tests of numbers again, as processors without AVX-512, and without AVX2, compute them.
+NUMERIC := tests/train/test_step.py tests/train/test_heads.py tests/train/test_algorithms.py tests/figures/test_simulation.py
+test-processors: $(READY)
+	ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 $(BIN)/pytest --numprocesses 2 $(NUMERIC)
+	ATEN_CPU_CAPABILITY=default ONEDNN_MAX_CPU_ISA=SSE41 MKL_ENABLE_INSTRUCTIONS=SSE4_2 $(BIN)/pytest $(NUMERIC) -k golden
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 

@@ -14,17 +14,20 @@ report: "workflow/report/workflow.rst"
 include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/train.smk"
-include: "rules/simulate.smk"
+include: "rules/quick.smk"
+include: "rules/zoo.smk"
 include: "rules/analyse.smk"
-include: "rules/estimate.smk"
 include: "rules/figures.smk"
-include: "rules/record.smk"
+include: "rules/store.smk"
 
 
 rule all:
     default_target: True
     input:
-        TARGETS,
+        expand("results/{study}/provenance.json", study=CONFIG.studies),
+        expand("results/{name}/figures/sweep.png", name=CONFIG.sweeps),
+        expand("results/figures/{name}.png", name=CONFIG.figures),
+        "results/index.html",
 
 
 # The figures and pages of the runs that have finished so far. It trains nothing.
@@ -34,8 +37,8 @@ rule partial:
 
 
 onsuccess:
-    print(closing_lines(CONFIG.studies, STARTED))
+    CALL.terminal.succeeded()
 
 
 onerror:
-    print(AFTER_A_FAILURE)
+    CALL.terminal.failed()

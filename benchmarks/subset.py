@@ -66,7 +66,7 @@ def main() -> None:
         call = [
             "-m",
             "snakemake",
-            images,
+            "results/photos/subset.json",
             "-s",
             f"{ROOT}/Snakefile",
             "--configfile",

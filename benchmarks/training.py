@@ -4,6 +4,7 @@ Images are generated and weights are random, so it needs no network. See docs/pe
 """
 
 import argparse
+import hashlib
 import json
 import os
 import re
@@ -22,9 +23,9 @@ import torch
 from PIL import Image
 
 from benchmarks.timing import timed
-from moonshape.base.files import write_arrays
-from moonshape.base.install import ROOT
-from moonshape.formats.subset import IMAGES, SAMPLES
+from moonshape.base.install import ROOT, SCRIPTS
+from moonshape.formats.splits import TEST, TRAIN
+from moonshape.formats.subset import IMAGES, Subset, image_id
 from moonshape.formats.task import Run, Task
 from moonshape.train.accelerate import COMPILE_SECONDS
 
@@ -103,29 +104,31 @@ def through_snakemake(folder: Path, runs: list[Run], runs_per_job: int, _: Any) 
 def without_snakemake(folder: Path, runs: list[Run], runs_per_job: int, samples: Any) -> Any:
     """The train jobs alone, for a machine that has little more than torch and timm."""
     paths, labels = zip(*samples["train"], *samples["test"], strict=True)
-    np.save(folder / IMAGES, np.stack([np.asarray(Image.open(path)) for path in paths]))
-    arrays = {
-        "aspect": np.ones(len(paths), "f4"),
-        "label": labels,
-        "environment": labels,
-        "classes": ["0", "1"],
-    }
-    write_arrays(folder / SAMPLES, arrays | {"n_train": len(samples["train"]), "digest": "generated"})
+    images, count = np.stack([np.asarray(Image.open(path)) for path in paths]), len(paths)
+    (folder / "subset").mkdir()
+    np.save(folder / "subset" / IMAGES, images)
+    Subset(
+        images=images,
+        aspect=np.ones(count, np.float32),
+        ids=np.array([image_id(hashlib.sha256(pixels).digest(), 1) for pixels in images]),
+        sample=np.array(paths),
+        split=np.repeat([TRAIN, TEST], [len(samples[TRAIN]), len(samples[TEST])]),
+        label=np.array(labels),
+        classes=["0", "1"],
+        attributes={},
+        digest="generated",
+        **dict.fromkeys(["attribute", "subpopulation", "cluster"], np.full(count, "")),  # type: ignore[arg-type]
+    ).save(folder / "subset")
     (folder / "train").mkdir()
-    tasks = [Task(f"lr{run.head_lr}", run, EPOCHS).to_json() for run in runs]
-    command = [sys.executable, "-m", "moonshape.train", "train", "--images", IMAGES, "--study", "slice"]
-    jobs = [
-        [
-            *command,
-            "--output",
-            f"{at}.json",
-            "--log",
-            f"train/{at}.log",
-            "--tasks",
-            *tasks[at : at + runs_per_job],
-        ]
-        for at in range(0, len(tasks), runs_per_job)
-    ]
+    tasks, jobs = [Task(f"lr{run.head_lr}", run, EPOCHS).as_dict() for run in runs], []
+    for at in range(0, len(tasks), runs_per_job):
+        order = {
+            "folder": ".",
+            "receipt": f"receipt-{at}.json",
+            "settings": {"tasks": tasks[at : at + runs_per_job]},
+        }
+        files = ["--output", f"{at}.json", "--log", f"train/{at}.log", "--keep-kb", "1e9"]
+        jobs.append([sys.executable, SCRIPTS / "train_runs.py", "--order", json.dumps(order), *files])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         calls = list(
             pool.map(lambda job: timed(job, cwd=folder, env=os.environ | {"OMP_NUM_THREADS": "1"}), jobs)

@@ -1,16 +1,17 @@
-# From predictions to tables, the verdict and the pages.
-
-from moonshape.config.analysis_keys import Analysis
+# From predictions to the answers, the estimates and the pages.
 
 
-# It also writes the files that only some studies have, such as agreement.npz. summary.json is written last.
+# It also writes the files that only some studies have, such as agreement.npz, rows.csv and target.csv.
 rule analyse:
     input:
-        source=analysis_source,
+        INPUTS.source,
+        due("analyse"),
     output:
-        sheet="results/{study}/accuracy.csv",
-        table="results/{study}/accuracy.parquet",
-        summary="results/{study}/summary.json",
+        "results/{study}/summary.json",
+        "results/{study}/accuracy.csv",
+        "results/{study}/accuracy.parquet",
+        "results/{study}/groups.csv",
+        "results/{study}/groups.parquet",
     log:
         "logs/{study}/analyse.log",
     benchmark:
@@ -19,31 +20,49 @@ rule analyse:
     conda:
         ENV
     resources:
-        mem_mb=analysis_memory,
+        mem_mb=NEEDS.analysis_megabytes,
         runtime=30,
     params:
-        name=name_of,
-        settings=lambda w: study_of(w).part(Analysis),
-        train_shares=lambda w: None if has_predictions(w) else study_of(w).train_shares,
-        test_size=lambda w: None if has_predictions(w) else study_of(w).test_size,
-        code=code_digest("analysis"),
-    script:
-        "../workflow/scripts/analyse.py"
+        order=order("analyse"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/analyse_study.py" {FILES}'
+
+
+# Accuracy on the rows without labels; where there are none, a check of the methods on hidden labels.
+rule estimate:
+    input:
+        "results/{study}/predictions.npz",
+        due("estimate"),
+    output:
+        "results/{study}/estimates.csv",
+        "results/{study}/estimates.json",
+        reported("results/{study}/figures/estimates.png", "estimates", "estimates"),
+        "results/{study}/figures/estimates.pdf",
+    log:
+        "logs/{study}/estimate.log",
+    benchmark:
+        "logs/{study}/estimate.tsv"
+    wildcard_constraints:
+        study=WITH_PREDICTIONS + PARTIAL,
+    localrule: True
+    conda:
+        ENV
+    resources:
+        mem_mb=NEEDS.analysis_megabytes,
+        runtime=30,
+    params:
+        order=order("estimate"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/estimate_accuracy.py" {FILES}'
 
 
 rule diagnosis:
     input:
-        table="results/{study}/accuracy.parquet",
-        summary="results/{study}/summary.json",
-        estimates=branch(
-            has_predictions,
-            [
-                f"results/{{study}}/{name}"
-                for name in ("estimates.csv", "estimates.json", "figures/estimates.png")
-            ],
-        ),
+        lambda wildcards: INPUTS.results([wildcards.study]),
+        INPUTS.estimates,
+        due("diagnosis"),
     output:
-        page="results/{study}/diagnosis.html",
+        reported("results/{study}/diagnosis.html", "diagnosis", "diagnosis"),
     log:
         "logs/{study}/diagnosis.log",
     benchmark:
@@ -52,21 +71,20 @@ rule diagnosis:
     conda:
         ENV
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=NEEDS.analysis_megabytes,
+        runtime=30,
     params:
-        trained=lambda w: isinstance(study_of(w), ImageStudy),
-        code=code_digest("analysis", "pages"),
-    script:
-        "../workflow/scripts/diagnosis.py"
+        order=order("diagnosis"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/write_diagnosis.py" {FILES}'
 
 
 rule index:
     input:
-        summaries=expand("results/{study}/summary.json", study=CONFIG.studies),
-        tables=expand("results/{study}/accuracy.parquet", study=CONFIG.studies),
+        INPUTS.results(list(CONFIG.studies)),
+        due("index"),
     output:
-        page="results/index.html",
+        "results/index.html",
     log:
         "logs/index.log",
     benchmark:
@@ -78,9 +96,32 @@ rule index:
         mem_mb=1000,
         runtime=10,
     params:
-        code=code_digest("analysis", "pages"),
-    script:
-        "../workflow/scripts/index.py"
+        order=order("index"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/write_index.py" {FILES}'
 
 
-TARGETS += [*expand("results/{study}/diagnosis.html", study=CONFIG.studies), "results/index.html"]
+# A study's last job. It also moves away what no longer belongs to the study.
+rule provenance:
+    input:
+        "results/{study}/diagnosis.html",
+        "results/{study}/figures/moon.png",
+        due("provenance"),
+    output:
+        "results/{study}/provenance.json",
+    log:
+        "logs/{study}/provenance.log",
+    benchmark:
+        "logs/{study}/provenance.tsv"
+    wildcard_constraints:
+        study=one_of(CONFIG.studies),
+    localrule: True
+    conda:
+        ENV
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        order=order("provenance"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/record_study.py" {FILES}'

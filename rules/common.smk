@@ -1,82 +1,39 @@
 # The checked config, and the names that the stages' rules share.
 
-import json
-import os
-import sys
-import time
+from moonshape.config.studies import AccuraciesStudy, PredictionsStudy, SimulationStudy
+from moonshape.planning.inputs import Inputs
+from moonshape.planning.launch import Call, one_of
 
-from moonshape.planning.closing import AFTER_A_FAILURE, closing_lines
-from moonshape.planning.plan import plan
-from moonshape.config.load import load
-from moonshape.config.studies import AccuraciesStudy, ImageStudy, PredictionsStudy, SimulationStudy
-from moonshape.base.errors import InputError
-from moonshape.planning.launch import SINCE, clear_stale_lock, code_digest, job_environment, one_of
-from moonshape.planning import requests
+CALL = Call(workflow, config)
+CONFIG, PLANS, NEEDS, INPUTS = CALL.orders.config, CALL.orders.plans, CALL.resources, Inputs(CALL.orders)
+due, order = CALL.due, CALL.order
 
-try:
-    CONFIG = load(config)
-except InputError as error:
-    sys.exit(f"Error: {error}")
-
-PLANS = {name: plan(CONFIG.studies[name]) for name in CONFIG.named(ImageStudy)}
-STARTED = time.time()
-TARGETS = []  # what a plain call builds; each stage adds its own
 ENV = "../envs/environment.yaml"
+TRAINED = one_of(PLANS)
+WITH_PREDICTIONS = one_of(filter(CALL.orders.has_predictions, CONFIG.studies))
+PARTIAL = "(?:/partial)?"  # the analysis rules also build results/<study>/partial/
 
-# The analysis rules also build results/<study>/partial/, from the runs that have finished so far.
-PARTIAL = "(?:/partial)?"
-
-os.environ.update(job_environment())
-if workflow.is_main_process:
-    clear_stale_lock()
+# Scripts are run by `shell`, since `script` reruns a job whenever its file is touched, and fails where
+# Python's path has a space. ORDER and FILES are their command line, and STORE that of a job on a device.
+ORDER = "--order {params.order:q} --log {log:q} --threads {threads} --output {output:q}"
+FILES = f"{ORDER} --input {{input:q}}"
+STORE = f"{ORDER} --device {{resources.device}} --user {{resources.store_user:q}}"
 
 
 wildcard_constraints:
     study=one_of(CONFIG.studies) + PARTIAL,
 
 
-def name_of(wildcards):
-    return wildcards.study.split("/")[0]
+def reported(path, caption, label, category="{study}", **keys):
+    caption = f"../workflow/report/{caption}.rst"
+    return report(path, caption=caption, category=category, labels={"figure": label}, **keys)
 
 
-def study_of(wildcards):
-    return CONFIG.studies[name_of(wildcards)]
-
-
-def tasks_of(wildcards):
-    runs = PLANS[wildcards.study]
-    return runs.jobs[wildcards.job] if "job" in wildcards.keys() else [runs.task_for(wildcards.model)]
-
-
-def weights_of(wildcards):
-    return sorted({ancient(task.weights) for task in tasks_of(wildcards) if task.weights})
-
-
-def dumps_of(study):
-    return [f"results/{study}/runs/{run}.npz" for run in PLANS[study].tasks] if study in PLANS else []
-
-
-def asks_for_gpu(rulename):
-    return bool(workflow.get_rule(rulename).resources["gpu"].value)
-
-
-def training_megabytes(wildcards, attempt, rulename):
-    return requests.megabytes(tasks_of(wildcards), asks_for_gpu(rulename), attempt)
-
-
-def training_minutes(wildcards, input, attempt, rulename):
-    return requests.minutes(tasks_of(wildcards), input.images, asks_for_gpu(rulename), attempt)
-
-
-def has_predictions(wildcards):
-    return not isinstance(study_of(wildcards), AccuraciesStudy)
-
-
-def analysis_source(wildcards):
-    return f"results/{wildcards.study}/" + (
-        "predictions.npz" if has_predictions(wildcards) else "imported.parquet"
-    )
-
-
-def analysis_memory(wildcards, input, attempt):
-    return int(attempt * (2000 + 3 * input.size_mb))
+def study_figures(*kinds):
+    """These kinds stand in figures/. Which others the data allows is known only later: they go in details/."""
+    folder = "results/{study}/figures"
+    return {
+        "pngs": [reported(f"{folder}/{kind}.png", f"figures/{kind}", kind) for kind in kinds],
+        "pdfs": [f"{folder}/{kind}.pdf" for kind in kinds],
+        "details": reported(directory(f"{folder}/details"), "any-figure", "{kind}", patterns=["{kind}.png"]),
+    }

@@ -1,18 +1,13 @@
-# From a source to a subset, and from the user's predictions or accuracies to ours.
+# From a source to decoded images. A job that fails, as without its drive, leaves what it had built before:
+# outputs are marked `update`, and the images are none, since Snakemake would copy them for that.
 
-from moonshape.config.data_keys import ImageData
-from moonshape.config.import_keys import ImportedAccuracies
-from moonshape.config.import_keys import ImportedPredictions
-from moonshape.data.listing import file_stamp, source_stamp
 from moonshape.datasets import PUBLISHED
-
-# The files lie in the folder of the same name. They are no outputs, so Snakemake never deletes them.
-DOWNLOAD = "resources/datasets/{dataset}.json"
+from moonshape.planning.inputs import DOWNLOAD
 
 
 rule download:
     output:
-        receipt=DOWNLOAD,
+        DOWNLOAD,
     log:
         "logs/datasets/{dataset}.log",
     benchmark:
@@ -25,85 +20,54 @@ rule download:
     resources:
         mem_mb=4000,
         runtime=120,
-    script:
-        "../workflow/scripts/download.py"
+    shell:
+        'python "$MOONSHAPE_SCRIPTS/download_dataset.py" {wildcards.dataset} {output:q} {log:q}'
 
 
-# Stamps in `params` stand in for inputs: they also notice a removed file, or one replaced by an older copy.
 rule subset:
     input:
-        since=SINCE,
-        download=lambda w: DOWNLOAD.format(dataset=study_of(w).dataset) if study_of(w).needs_download else [],
+        INPUTS.download,
+        due("subset"),
     output:
-        manifest="results/{study}/manifest.csv",
-        images="results/{study}/subset/images.npy",
-        samples="results/{study}/subset/samples.npz",
-        record="results/{study}/subset.json",
+        update("results/{study}/subset.json"),
+        update("results/{study}/manifest.csv"),
     log:
         "logs/{study}/subset.log",
     benchmark:
         "logs/{study}/subset.tsv"
     wildcard_constraints:
-        study=one_of(CONFIG.named(ImageStudy)),
+        study=TRAINED,
     conda:
         ENV
-    threads: lambda w: os.cpu_count() if study_of(w).dataset in (None, *PUBLISHED) else 1
+    threads: NEEDS.decoding_threads
     resources:
-        mem_mb=lambda w, attempt: 8000 * attempt,
-        runtime=lambda w, attempt: 60 * attempt,
+        mem_mb=NEEDS.decoding_megabytes,
+        runtime=lambda wildcards, attempt: 60 * attempt,
     params:
-        data=lambda w: study_of(w).part(ImageData),
-        files=lambda w: source_stamp(study_of(w).part(ImageData)),
-    script:
-        "../workflow/scripts/subset.py"
+        order=order("subset"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/draw_subset.py" {FILES}'
 
 
-rule import_predictions:
+rule target:
     input:
-        since=SINCE,
+        "results/{study}/subset.json",
+        due("target"),
     output:
-        predictions="results/{study}/predictions.npz",
+        update("results/{study}/target.json"),
     log:
-        "logs/{study}/import_predictions.log",
+        "logs/{study}/target.log",
     benchmark:
-        "logs/{study}/import_predictions.tsv"
+        "logs/{study}/target.tsv"
     wildcard_constraints:
-        study=one_of(CONFIG.named(PredictionsStudy)),
-    localrule: True
+        study=TRAINED,
     conda:
         ENV
+    threads: NEEDS.decoding_threads
     resources:
-        mem_mb=8000,
-        runtime=30,
+        mem_mb=NEEDS.decoding_megabytes,
+        runtime=lambda wildcards, attempt: 60 * attempt,
     params:
-        source=lambda w: study_of(w).part(ImportedPredictions),
-        file=lambda w: file_stamp([str(study_of(w).predictions)]),
-        code=code_digest("imports"),
-    script:
-        "../workflow/scripts/import_predictions.py"
-
-
-rule import_accuracies:
-    input:
-        since=SINCE,
-    output:
-        sheet="results/{study}/imported.csv",
-        table="results/{study}/imported.parquet",
-    log:
-        "logs/{study}/import_accuracies.log",
-    benchmark:
-        "logs/{study}/import_accuracies.tsv"
-    wildcard_constraints:
-        study=one_of(CONFIG.named(AccuraciesStudy)),
-    localrule: True
-    conda:
-        ENV
-    resources:
-        mem_mb=1000,
-        runtime=5,
-    params:
-        source=lambda w: study_of(w).part(ImportedAccuracies),
-        file=lambda w: file_stamp([str(study_of(w).accuracies)]),
-        code=code_digest("imports"),
-    script:
-        "../workflow/scripts/import_accuracies.py"
+        order=order("target"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/decode_target.py" {FILES}'

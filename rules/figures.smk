@@ -1,14 +1,10 @@
 # Each study's figures, each sweep's, and those that the config's `figures` key asks for.
 
-FIGURE_CODE = code_digest("figures", "analysis")
-
-
-include: "figure_files.smk"
-
 
 rule figures:
     input:
-        unpack(lambda w: figure_sources([w.study])),
+        lambda wildcards: INPUTS.results([wildcards.study]),
+        due("figures"),
     output:
         **study_figures("moon", "probit", "id-ood", "agreement", "agreement-matrix", "samples"),
     log:
@@ -16,21 +12,23 @@ rule figures:
     benchmark:
         "logs/{study}/figures.tsv"
     wildcard_constraints:
-        study=one_of(CONFIG.named(ImageStudy, SimulationStudy, PredictionsStudy)) + PARTIAL,
+        study=WITH_PREDICTIONS + PARTIAL,
     localrule: True
     conda:
         ENV
     resources:
-        mem_mb=analysis_memory,
+        mem_mb=NEEDS.analysis_megabytes,
         runtime=30,
     params:
-        images=lambda w: shown_images([w.study]),
-        code=FIGURE_CODE,
-    script:
-        "../workflow/scripts/figures.py"
+        order=order("figures"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/draw_figures.py" {FILES}'
 
 
 use rule figures as accuracies_figures with:
+    input:
+        lambda wildcards: INPUTS.results([wildcards.study]),
+        due("accuracies_figures", "figures"),
     output:
         **study_figures("moon", "probit"),
     wildcard_constraints:
@@ -39,10 +37,11 @@ use rule figures as accuracies_figures with:
 
 rule figure:
     input:
-        unpack(lambda w: figure_sources(CONFIG.figures[w.name].studies)),
+        lambda wildcards: INPUTS.results(CONFIG.figures[wildcards.name].studies),
+        due("figure"),
     output:
-        png=reported("results/figures/{name}.png", "any-figure", "{name}", category="Figures"),
-        pdf="results/figures/{name}.pdf",
+        reported("results/figures/{name}.png", "any-figure", "{name}", category="Figures"),
+        "results/figures/{name}.pdf",
     log:
         "logs/figures/{name}.log",
     benchmark:
@@ -53,22 +52,22 @@ rule figure:
     conda:
         ENV
     resources:
-        mem_mb=analysis_memory,
+        mem_mb=NEEDS.analysis_megabytes,
         runtime=30,
     params:
-        figure=lambda w: CONFIG.figures[w.name].model_dump(),
-        images=lambda w: shown_images(CONFIG.figures[w.name].studies),
-        code=FIGURE_CODE,
-    script:
-        "../workflow/scripts/figure.py"
+        order=order("figure"),
+        kind=lambda wildcards: CONFIG.figures[wildcards.name].kind,  # for its caption
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/draw_figure.py" {FILES}'
 
 
 use rule figure as sweep with:
     input:
-        unpack(lambda w: figure_sources(CONFIG.sweeps[w.name])),
+        lambda wildcards: INPUTS.results(CONFIG.sweeps[wildcards.name]),
+        due("sweep"),
     output:
-        png=reported("results/{name}/figures/sweep.png", "figures/sweep", "sweep", category="{name}"),
-        pdf="results/{name}/figures/sweep.pdf",
+        reported("results/{name}/figures/sweep.png", "figures/sweep", "sweep", category="{name}"),
+        "results/{name}/figures/sweep.pdf",
     log:
         "logs/{name}/sweep.log",
     benchmark:
@@ -76,11 +75,5 @@ use rule figure as sweep with:
     wildcard_constraints:
         name=one_of(CONFIG.sweeps),
     params:
-        figure=lambda w: {"kind": "sweep", "studies": CONFIG.sweeps[w.name]},
-        images=[],
-        code=FIGURE_CODE,
-
-
-TARGETS += expand("results/{study}/figures/moon.png", study=CONFIG.studies)
-TARGETS += expand("results/{name}/figures/sweep.png", name=CONFIG.sweeps)
-TARGETS += expand("results/figures/{name}.png", name=CONFIG.figures)
+        order=order("sweep"),
+        kind="sweep",

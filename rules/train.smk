@@ -1,157 +1,108 @@
-# From a subset to predictions.npz. Finished training lives in store/, so a needless job costs a second.
+# Fine-tuning. Finished training lives in store/, so a needless job costs under a second.
+# `gpu` is what a job asks of a scheduler, in slurm/config.yaml; local jobs find their own.
 
 from moonshape.planning.plan import HUB_WEIGHTS
-
-TRAINED = one_of(PLANS)
 
 
 rule weights:
     output:
-        weights=HUB_WEIGHTS,
+        HUB_WEIGHTS,
     log:
         "logs/weights/{architecture}.log",
     benchmark:
         "logs/weights/{architecture}.tsv"
+    wildcard_constraints:
+        architecture=one_of(INPUTS.architectures),
     localrule: True
     conda:
         ENV
     resources:
         mem_mb=4000,
         runtime=30,
+    params:
+        architecture=lambda wildcards: INPUTS.architectures[wildcards.architecture],
     shell:
-        "python -m moonshape.train weights --architecture {wildcards.architecture:q} --output {output:q} --log {log:q}"
+        'python "$MOONSHAPE_SCRIPTS/download_weights.py" {params.architecture:q} {output:q} {log:q}'
 
 
-# One run, or a pack of `runs_per_job`.
+# A network that cannot run at the study's size is refused here, once.
+rule check:
+    input:
+        INPUTS.checked_weights,
+        due("check"),
+    output:
+        "results/{study}/networks/{network}.json",
+    log:
+        "logs/{study}/check/{network}.log",
+    benchmark:
+        "logs/{study}/check/{network}.tsv"
+    wildcard_constraints:
+        study=TRAINED,
+    localrule: True
+    conda:
+        ENV
+    resources:
+        mem_mb=4000,
+        runtime=10,
+    params:
+        order=order("check"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/check_network.py" {FILES}'
+
+
+# One run, or a pack of `runs_per_job`, with its dump in runs/. Its log and timing are kept in the store.
 rule train:
     input:
-        images="results/{study}/subset/images.npy",
-        samples="results/{study}/subset/samples.npz",
-        weights=weights_of,
+        "results/{study}/subset.json",
+        INPUTS.networks,
+        due("train"),
     output:
-        receipt="results/{study}/jobs/{job}.json",
+        "results/{study}/jobs/{job}.json",
     log:
         "logs/{study}/train/{job}.log",
-    benchmark:
-        "logs/{study}/train/{job}.tsv"
     wildcard_constraints:
         study=TRAINED,
     conda:
         ENV
     threads: 1
     resources:
-        gpu=0,  # asked of a scheduler, in slurm/config.yaml; local jobs find their own
-        mem_mb=training_megabytes,
-        runtime=training_minutes,
+        gpu=0,
+        device=NEEDS.device,
+        store_user=CALL.user,
+        keep_kb=NEEDS.keep_kb,
+        mem_mb=NEEDS.training_megabytes,
+        runtime=NEEDS.training_minutes,
     params:
-        tasks=lambda w: [task.to_json() for task in tasks_of(w)],
+        order=order("train"),
     shell:
-        "python -m moonshape.train train --tasks {params.tasks:q} --study {wildcards.study} --gpus {resources.gpu}"
-        " --images {input.images:q} --output {output.receipt:q} --log {log:q}"
+        f'python "$MOONSHAPE_SCRIPTS/train_runs.py" {STORE} --keep-kb {{resources.keep_kb}}'
 
 
-rule dump:
+# The target rows, by the stored weights of all the runs of one architecture.
+rule score:
     input:
-        images="results/{study}/subset/images.npy",
-        receipt=lambda w: f"results/{w.study}/jobs/{PLANS[w.study].job_of[w.run]}.json",
+        "results/{study}/target.json",
+        INPUTS.trained,
+        due("score"),
     output:
-        dump="results/{study}/runs/{run}.npz",
+        "results/{study}/target/scores/{network}.json",
     log:
-        "logs/{study}/dump/{run}.log",
+        "logs/{study}/score/{network}.log",
     benchmark:
-        "logs/{study}/dump/{run}.tsv"
-    wildcard_constraints:
-        study=TRAINED,
-    localrule: True
-    conda:
-        ENV
-    resources:
-        mem_mb=2000,
-        runtime=10,
-    params:
-        task=lambda w: PLANS[w.study].tasks[w.run].to_json(),
-    shell:
-        "python -m moonshape.train dump --tasks {params.task:q} --receipt {input.receipt:q}"
-        " --images {input.images:q} --output {output.dump:q} --log {log:q}"
-
-
-rule gather:
-    input:
-        manifest="results/{study}/manifest.csv",
-        record="results/{study}/subset.json",
-        dumps=lambda w: dumps_of(w.study),
-    output:
-        predictions="results/{study}/predictions.npz",
-    log:
-        "logs/{study}/gather.log",
-    benchmark:
-        "logs/{study}/gather.tsv"
-    wildcard_constraints:
-        study=TRAINED,
-    localrule: True
-    conda:
-        ENV
-    resources:
-        mem_mb=8000,
-        runtime=30,
-    params:
-        settings=lambda w: study_of(w).part(ImageStudy),
-    script:
-        "../workflow/scripts/gather.py"
-
-
-# It has no inputs, because the Snakemake that is still training holds a lock on them.
-use rule gather as gather_partial with:
-    input:
-        [],
-    output:
-        predictions="results/{study}/partial/predictions.npz",
-    log:
-        "logs/{study}/partial/gather.log",
-    benchmark:
-        "logs/{study}/partial/gather.tsv"
-    params:
-        settings=lambda w: study_of(w).part(ImageStudy),
-        now=STARTED,  # the store changes unseen by Snakemake
-
-
-rule export:
-    input:
-        images="results/{study}/subset/images.npy",
-        weights=weights_of,
-        predictions="results/{study}/predictions.npz",
-    output:
-        weights="results/{study}/models/{model}/model.safetensors",
-        config="results/{study}/models/{model}/config.json",
-        scores="results/{study}/models/{model}/scores.csv",
-    log:
-        "logs/{study}/export/{model}.log",
-    benchmark:
-        "logs/{study}/export/{model}.tsv"
+        "logs/{study}/score/{network}.tsv"
     wildcard_constraints:
         study=TRAINED,
     conda:
         ENV
+    threads: NEEDS.scoring_threads
     resources:
         gpu=0,
-        mem_mb=training_megabytes,
-        runtime=training_minutes,
+        device=NEEDS.device,
+        store_user=CALL.user,
+        keep_kb=NEEDS.keep_kb,
+        mem_mb=NEEDS.training_megabytes,
+        runtime=NEEDS.training_minutes,
     params:
-        task=lambda w: tasks_of(w)[0].to_json(),
-        metric=lambda w: study_of(w).metric,
-    script:
-        "../workflow/scripts/export.py"
-
-
-rule prune:
-    input:
-        images=expand("results/{study}/subset/images.npy", study=PLANS),
-    log:
-        "logs/prune.log",
-    localrule: True
-    conda:
-        ENV
-    params:
-        tasks={study: [task.to_json() for task in runs.tasks.values()] for study, runs in PLANS.items()},
-    script:
-        "../workflow/scripts/prune.py"
+        order=order("score"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/score_target.py" {STORE} --keep-kb {{resources.keep_kb}}'

@@ -13,10 +13,17 @@ default-resources:
 
 set-threads:
   subset: 4  # decoding images
+  target: 4
+  embed: 4
+  score: 4
 
 set-resources:
   train: &training
     gpu: 1  # 0 on a cluster without GPUs
     # gpu_model: h100
+    # gres: "gpu:1"  # with `gpu: 0`, on a cluster that wants --gres
     # slurm_partition: my-gpu-partition
+  score: *training
+  embed: *training
+  heads: *training
   export: *training

@@ -39,7 +39,7 @@ def wait_for(condition, seconds=300):
     return found
 
 
-def snakemake_command(folder, *arguments, studies=None, **config):
+def snakemake_command(folder, *arguments, studies=None, overlay="overlay.yaml", **config):
     """A command that runs in `folder`. It trains on the CPU, where results repeat exactly.
 
     Given `studies`, it writes them to an overlay and selects them all.
@@ -49,7 +49,7 @@ def snakemake_command(folder, *arguments, studies=None, **config):
     if "--cores" not in arguments:
         command += ["--cores", "2"]
     if studies is not None:
-        overlay = Path(folder) / "overlay.yaml"
+        overlay = Path(folder) / overlay
         overlay.write_text(yaml.safe_dump({"run": list(studies), "studies": studies, **config}))
         command += ["--configfile", str(overlay)]
     return command

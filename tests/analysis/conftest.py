@@ -47,7 +47,7 @@ def built(tmp_path_factory):
     def build(zoo, **keys):
         folder, settings = tmp_path_factory.mktemp("results") / "zoo", Analysis(**keys)
         zoo.save(folder / "predictions.npz")
-        write_analysis(folder, "zoo", settings)
+        write_analysis(folder / "predictions.npz", "zoo", settings)
         write_page(load_study(folder), folder / "diagnosis.html", trained=True)
         write_index([folder / "summary.json"], folder.parent / "index.html")
         return load_study(folder)

@@ -14,7 +14,7 @@ from moonshape.base.sheets import read_csv, write_csv
 from moonshape.config.data_keys import ImageColumns
 from moonshape.tables import reader as tables
 from moonshape.tables.attributes import intersect
-from moonshape.tables.cells import as_numbers, numeric_column
+from moonshape.tables.cell_values import as_numbers, numeric_column
 from support import real_data
 
 NAMES = {"path": ["path", "filename"], "label": ["label", "y"]}

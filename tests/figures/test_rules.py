@@ -7,6 +7,7 @@ from PIL import Image
 
 from moonshape.base.errors import InputError
 from moonshape.config.load import load
+from moonshape.planning.orders import Orders
 from support import ROOT, snakemake
 
 TINY = {
@@ -93,7 +94,8 @@ def test_own_images_appear_only_on_request(tmp_path, zoo):
 def test_a_mistaken_figure_is_refused_before_any_job(figure, message):
     studies = {"tiny": TINY, "table": {"accuracies": __file__}}
     with pytest.raises(InputError, match=message):
-        load({"run": ["tiny", "table"], "studies": studies, "figures": {"f": {"studies": "tiny"} | figure}})
+        figures = {"f": {"studies": "tiny"} | figure}
+        Orders(load({"run": ["tiny", "table"], "studies": studies, "figures": figures}))
 
 
 def test_the_simulation_overlay_has_the_papers_levels():

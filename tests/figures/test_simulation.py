@@ -1,5 +1,3 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 from sklearn.linear_model import SGDClassifier
@@ -7,7 +5,7 @@ from sklearn.linear_model import SGDClassifier
 from moonshape.base.errors import InputError
 from moonshape.config.load import load
 from moonshape.config.simulation_keys import Gaussians, Simulation
-from moonshape.zoo.simulation import descend, draw, simulate
+from moonshape.zoo.simulation import draw, logistic_regressions, simulate
 
 
 def test_points_follow_the_papers_distribution():
@@ -28,7 +26,7 @@ def start_and_order(seed, rows, width):
 def test_single_rows_train_as_scikit_learn_does():
     points = draw(Gaussians(d_core=6, d_spu=3), 90, 10, np.random.default_rng(0))
     lrs = [1e-3, 1e-2]
-    ours = next(descend(points, lrs, 1, [np.random.default_rng(seed) for seed in (0, 1)]))
+    (ours,) = logistic_regressions(points, lrs, 1, [np.random.default_rng(seed) for seed in (0, 1)], [1])
     for seed, lr in enumerate(lrs):
         start, order = start_and_order(seed, 100, 10)
         reference = SGDClassifier("log_loss", penalty=None, learning_rate="constant", eta0=lr, shuffle=False)
@@ -39,7 +37,7 @@ def test_single_rows_train_as_scikit_learn_does():
 
 def test_a_batch_steps_down_its_mean_loss_and_the_rest_is_dropped():
     points = draw(Gaussians(d_core=4, d_spu=2), 27, 3, np.random.default_rng(0))
-    (ours,) = islice(descend(points, [0.1], 16, [np.random.default_rng(5)]), 1)
+    (ours,) = logistic_regressions(points, [0.1], 16, [np.random.default_rng(5)], [1])
     start, order = start_and_order(5, 30, 7)
     x, y = points.features[order[:16]], 2 * points.label[order[:16]] - 1
 

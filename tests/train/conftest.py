@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from moonshape.formats.subset import Subset
+from runs import subset_of
 
 
 @pytest.fixture(autouse=True)
@@ -18,4 +18,4 @@ def subset():
     label = np.arange(52) % 2
     images = (random.integers(0, 180, (52, 12, 12, 3)) + 60 * label[:, None, None, None]).astype(np.uint8)
     aspect = random.uniform(0.6, 1.6, 52).astype(np.float32)
-    return Subset(images, aspect, label, (np.arange(52) % 5 == 0).astype(int), ["a", "b"], 40, "digest")
+    return subset_of(label, (np.arange(52) % 5 == 0).astype(int), 40, images, aspect)

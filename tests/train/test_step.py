@@ -8,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 
+from moonshape.algorithms.algorithm import Batch
+from moonshape.algorithms.lesson import Lesson
+from moonshape.devices.host import Lane
+from moonshape.devices.small_maps import SmallMapConv2d, use_matrix_products
+from moonshape.formats.subset import Selection
 from moonshape.formats.task import RECIPE_VERSION
 from moonshape.train import accelerate
 from moonshape.train.accelerate import fastest_step
 from moonshape.train.batches import draw_epoch
-from moonshape.train.devices import Lane
-from moonshape.train.objectives import OBJECTIVES
-from moonshape.train.small_maps import SmallMapConv2d, use_matrix_products
-from runs import ReplayLane, learner_of, small_run
+from runs import ReplayLane, learner_of, small_run, subset_of
 
 DOMAINBED = {"optimizer": "adam", "balanced_batches": True, "freeze_batchnorm": True, "backbone_lr": 1e-3}
 DOMAINBED |= {"head_lr": 1e-3, "weight_decay": 1e-3}
@@ -49,6 +51,10 @@ def by_definition(algorithm, logits, labels, penalty, q):
     return losses.mean()
 
 
+def epoch_of(run, subset, epoch):
+    return draw_epoch(Lesson(run, subset), None, subset.aspect, epoch)
+
+
 def take_steps(learner, count, step=None):
     losses = []
     for number in range(count):
@@ -58,17 +64,19 @@ def take_steps(learner, count, step=None):
     return losses
 
 
-@pytest.mark.parametrize("algorithm", OBJECTIVES)
+@pytest.mark.parametrize("algorithm", ["erm", "balanced", "irm", "vrex", "groupdro"])
 @pytest.mark.parametrize(("environments", "rows", "classes"), [(2, 8, 2), (3, 7, 5)])
 def test_loss_and_gradient_match_the_definition(algorithm, environments, rows, classes):
     torch.manual_seed(0)
-    objective = OBJECTIVES[algorithm](environments).double()
-    objective.penalty.fill_(0.75)
+    examples = subset_of(np.arange(30) % classes, np.arange(30) % environments, 30)
+    rule = Lesson(small_run(algorithm=algorithm, penalty=0.75), examples).algorithm
+    state = {name: torch.tensor(value).double() for name, value in (rule.state() | {"penalty": 0.75}).items()}
     q = torch.ones(environments).double()
     for _ in range(3):
         logits = (3 * torch.randn(environments, rows, classes).double()).requires_grad_()
         labels = torch.randint(classes, (environments, rows))
-        ours, defined = objective(logits, labels), by_definition(algorithm, logits, labels, 0.75, q)
+        ours = rule.loss(Batch(logits.flatten(0, 1), labels.flatten(), row=None), state)
+        defined = by_definition(algorithm, logits, labels, 0.75, q)
         torch.testing.assert_close(ours, defined)
         torch.testing.assert_close(torch.autograd.grad(ours, logits), torch.autograd.grad(defined, logits))
 
@@ -97,14 +105,15 @@ def test_the_fast_step_equals_a_plain_step(subset, changes):
             return torch.optim.Adam(groups, weight_decay=run.weight_decay)
         return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=1e-4)
 
+    own = dict(run.hyperparameters)
     optimizer, q, losses = new_optimizer(), torch.ones(2), []
-    (rows, views), (more_rows, more_views) = (draw_epoch(run, subset, epoch) for epoch in (0, 1))
+    (rows, views), (more_rows, more_views) = (epoch_of(run, subset, epoch) for epoch in (0, 1))
     for step, (batch, view) in enumerate(zip([*rows, *more_rows][:3], [*views, *more_views], strict=False)):
         images = learner.renderer(torch.tensor(subset.images[batch]), torch.tensor(view)).contiguous()
         logits, labels = (part.split(8) for part in (plain(images), torch.tensor(subset.label[batch])))
-        if step == run.anneal_steps:
+        if step == own.get("anneal_steps"):
             optimizer = new_optimizer()
-        penalty = 1.0 if step < (run.anneal_steps or 0) else run.penalty
+        penalty = 1.0 if step < own.get("anneal_steps", 0) else own.get("penalty")
         loss = by_definition(run.algorithm, logits, labels, penalty, q)
         optimizer.zero_grad()
         loss.backward()
@@ -167,24 +176,41 @@ def test_a_model_that_cannot_be_compiled_or_captured_trains_eagerly(subset, monk
 
 
 # If this fails, training has changed: raise RECIPE_VERSION, then record the new values under it.
+# Those of version 1 come from commit e8796b4.
 GOLDEN = {
     1: {
-        "key": "9558024c2e2cc444802a021f",
-        "losses": {
-            "sgd": [0.76249, 0.49943, 0.89872],
-            "irm": [0.70256, 0.68925, 0.68789],
-            "vrex": [0.69797, 0.67379, 0.62145],
-            "groupdro": [0.69217, 0.68342, 0.67356],
-        },
+        "sgd": [0.680933883, 0.402880103, 0.968964101],
+        "irm": [0.71942302, 0.695203177, 0.691767073],
+        "vrex": [0.682400982, 0.684767359, 0.640514841],
+        "groupdro": [0.716640257, 0.683457778, 0.675776623],
     }
 }
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_golden_losses(subset, recipe):
+@pytest.fixture
+def in_float64(monkeypatch):
+    """Training magnifies rounding error: in float32, processors differ in the seventh loss's third digit."""
+    monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+def has_golden_losses(recipe, subset):
     losses = take_steps(learner_of(small_run(**RECIPES[recipe]), subset), 7)
-    assert losses[::3] == pytest.approx(GOLDEN[RECIPE_VERSION]["losses"][recipe], rel=2e-3)
-    assert small_run().key(subset) == GOLDEN[RECIPE_VERSION]["key"]
+    return losses[::3] == pytest.approx(GOLDEN[RECIPE_VERSION][recipe], rel=1e-6)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_golden_losses(subset, in_float64, recipe):
+    assert has_golden_losses(recipe, subset)
+
+
+@pytest.mark.parametrize("change", [{"momentum": 0.899}, {"weight_decay": 0}], ids=str)
+def test_golden_losses_catch_a_slightly_changed_recipe(subset, in_float64, monkeypatch, change):
+    sgd = torch.optim.SGD
+    monkeypatch.setattr(torch.optim, "SGD", lambda groups, **keys: sgd(groups, **keys | change))
+    assert not has_golden_losses("sgd", subset)
 
 
 @pytest.mark.parametrize(
@@ -195,24 +221,24 @@ def test_other_families_train_without_random_numbers(subset, architecture):
     before = torch.get_rng_state()
     assert np.isfinite(take_steps(learner, 2)).all()
     assert torch.equal(torch.get_rng_state(), before)
-    assert learner.score().shape == (12, 2)
+    assert learner.score([Selection.scored(subset)]).shape == (12, 2)
 
 
 def test_an_epoch_visits_each_row_once_and_drops_the_last_batch(subset):
-    rows, _ = draw_epoch(small_run(batch_size=12), subset, 0)
+    rows, _ = epoch_of(small_run(batch_size=12), subset, 0)
     assert rows.shape == (3, 12)
     assert len(set(rows.ravel())) == 36
     assert rows.max() < subset.n_train
 
 
 def test_balanced_batches_hold_each_environment_in_turn(subset):
-    rows, _ = draw_epoch(small_run(balanced_batches=True), subset, 0)
-    assert (subset.environment[rows] == [0] * 8 + [1] * 8).all()
+    rows, _ = epoch_of(small_run(balanced_batches=True), subset, 0)
+    assert (subset.subpopulation[rows] == ["0"] * 8 + ["1"] * 8).all()
 
 
 def test_sibling_runs_share_no_random_stream(subset):
     first, second = small_run(), small_run(head_lr=0.06)
-    for ours, theirs in zip(draw_epoch(first, subset, 0), draw_epoch(second, subset, 0), strict=True):
+    for ours, theirs in zip(epoch_of(first, subset, 0), epoch_of(second, subset, 0), strict=True):
         assert (ours != theirs).any()
     assert not torch.equal(*(learner_of(run, subset).network.fc.weight for run in (first, second)))
 

@@ -28,7 +28,7 @@ def test_the_spurious_study_is_a_moon_and_the_control_a_line(built):
     spurious, control = (load_study(folder / "results" / name).summary for name in STUDIES)
     assert min(spurious["n_models"], control["n_models"]) >= 100
     assert control["linear"]["r2"] - spurious["linear"]["r2"] >= 0.2
-    assert f"digits-control: 100 models, linear R2 {control['linear']['r2']:.2f}" in output
+    assert f"with a linear R2 of {control['linear']['r2']:.2f}" in output
     assert str(folder / "results/digits-control/figures") in output
 
 

@@ -28,11 +28,12 @@ def test_init_overwrites_nothing(tmp_path):
 @pytest.mark.slow
 def test_a_wheel_works_in_a_new_environment(tmp_path):
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)  # through the source archive
-    run(sys.executable, "-m", "venv", tmp_path / "env")
-    python = tmp_path / "env/bin/python"
+    environment = tmp_path / "o'brien's env"
+    run(sys.executable, "-m", "venv", environment)
+    python = environment / "bin/python"
     run(python, "-m", "pip", "install", "--no-deps", *tmp_path.glob("dist/*.whl"))
     # Borrow the gigabytes of dependencies. A path file does not bring in the checkout's editable install.
-    packages = next(tmp_path.glob("env/lib/*/site-packages"))
+    packages = next(environment.glob("lib/*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     options = {
         "cwd": tmp_path,
@@ -40,7 +41,7 @@ def test_a_wheel_works_in_a_new_environment(tmp_path):
     }
     assert str(packages) in run(python, "-c", "from moonshape.project import ROOT; print(ROOT)", **options)
 
-    run(tmp_path / "env/bin/moonshape", "init", "mine", **options)
+    run(python, environment / "bin/moonshape", "init", "mine", **options)
     options["cwd"] = folder = tmp_path / "mine"
     assert "digits-spurious" in run(python, "-m", "snakemake", "--profile", "slurm", "--dry-run", **options)
     (folder / "config.yaml").write_text(yaml.safe_dump({"run": "mine", "studies": {"mine": digits_study()}}))

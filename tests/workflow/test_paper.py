@@ -22,13 +22,14 @@ def job_counts(output):
 def test_the_dry_run_lists_every_run_without_data(tmp_path):
     jobs = job_counts(snakemake(tmp_path, "--dry-run", "--configfile", PAPER))
     runs = 12 * 125 + 4 * 20
-    assert (jobs["dump"], jobs["train"]) == (runs, runs / 5)
+    assert jobs["train"] == runs / 5
+    assert jobs["total"] < 600
     assert (jobs["download"], jobs["weights"], jobs["simulate"]) == (5, 5, 12)
 
 
 def test_one_study_can_be_selected(tmp_path):
     output = snakemake(tmp_path, "--dry-run", "--configfile", PAPER, "--config", "run=[pacs]")
-    assert job_counts(output)["dump"] == 125
+    assert job_counts(output)["train"] == 25
     assert "results/figures/figure-02.png" in output
     assert "results/figures/figure-06.png" not in output
 

@@ -73,7 +73,7 @@ def test_a_cancelled_job_resumes_and_gets_the_local_numbers(tmp_path):
     profile.write_text(profile.read_text().replace("gpu: 1", "gpu: 0"))
 
     workflow = submit(cluster)
-    wait_for(lambda: list(cluster.glob("store/runs/*/checkpoint.npz")) or workflow.poll() is not None)
+    wait_for(lambda: list(cluster.glob("store/runs/*/checkpoint-*.npz")) or workflow.poll() is not None)
     subprocess.run(["scancel", slurm_jobs(cluster)[-1]["JobId"]], check=True)
     assert workflow.wait(600) == 0, (cluster / "output.txt").read_text()
     assert "resumes at step" in next(cluster.glob("logs/digits/train/*.log")).read_text()

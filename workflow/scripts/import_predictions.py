@@ -1,8 +1,8 @@
-from moonshape.base.logs import snakemake_job
+from moonshape.base.step import step
 from moonshape.config.import_keys import ImportedPredictions
-from moonshape.imports.prediction_files import import_predictions
+from moonshape.imports.prediction_files import files_of, import_predictions
 
-with snakemake_job(globals()) as job:
-    import_predictions(ImportedPredictions.model_validate_json(job.params.source)).save(
-        job.output.predictions
-    )
+with step() as job:
+    study = ImportedPredictions(**job.settings)
+    job.reads(files_of(study))
+    import_predictions(study).save(job.output[0])

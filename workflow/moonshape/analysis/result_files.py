@@ -19,20 +19,17 @@ def write_imported(folder: str | Path, table: pd.DataFrame) -> None:
 
 
 def write_analysis(
-    folder: str | Path,
+    source: str | Path,
     name: str,
     settings: Analysis,
     train_shares: dict[str, float] | None = None,
     test_size: int | None = None,
 ) -> None:
-    """Analyse the predictions.npz or imported.parquet in `folder`, and write the results beside it.
+    """Analyse a study's predictions.npz or imported.parquet, and write the results beside it.
 
     `train_shares` and `test_size` are those of an `accuracies:` study. summary.json is written last.
     """
-    folder = Path(folder)
-    # A study that changed its kind may hold both sources.
-    sources = [path for path in (folder / "predictions.npz", folder / "imported.parquet") if path.exists()]
-    source = max(sources, key=lambda path: path.stat().st_mtime_ns, default=folder / "predictions.npz")
+    source, folder = Path(source), Path(source).parent
     if source.suffix == ".parquet":
         results = analyse_accuracies(read_parquet(source), name, settings, train_shares, test_size)
     else:

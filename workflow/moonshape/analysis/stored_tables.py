@@ -22,7 +22,7 @@ def read_parquet(path: Path) -> pd.DataFrame:
     try:
         return pd.read_parquet(path)
     except ArrowException as error:
-        raise DamagedFile(f"{path} is damaged ({error})") from error
+        raise DamagedFile(path, error) from error
 
 
 def read_accuracy(folder: Path, source: str) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import errno
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from moonshape.base.errors import InputError
 
 FORMAT_VERSION = 1
 UNFINISHED = ".unfinished-"
+BEFORE_WRITING: list[Callable[[Path], None]] = []  # each is told the path, just before a file takes its place
 
 
 @contextmanager
@@ -27,6 +28,8 @@ def atomic(path: str | Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb") as file:
             os.fsync(file.fileno())
+        for listener in BEFORE_WRITING:
+            listener(path)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -39,6 +42,7 @@ def remove_unfinished(folder: Path) -> None:
 
 
 def write_text(path: str | Path, text: str) -> None:
+    """Write UTF-8."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
@@ -50,35 +54,46 @@ def write_json(path: str | Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: str | Path) -> dict[str, Any]:
-    content: dict[str, Any] = json.loads(Path(path).read_bytes())
-    check_version(path, content["format_version"])
+    """The content of a file from `write_json`. A damaged file raises an error that names it."""
+    try:
+        content: dict[str, Any] = json.loads(Path(path).read_bytes())
+        version = int(content["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise DamagedFile(path, error) from error
+    check_version(path, version)
     return content
 
 
 def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
+    """Write an .npz file under the format version. It holds a checksum of each array, and no pickle."""
     with atomic(path) as scratch:
         np.savez(scratch, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
 
 
-def read_arrays(path: str | Path) -> dict[str, np.ndarray]:
-    """Every array of a file from `write_arrays`. A damaged file raises an error that names it."""
+def read_arrays(path: str | Path, *names: str) -> dict[str, np.ndarray]:
+    """The arrays of a file from `write_arrays`, or those with these names. Damage raises DamagedFile."""
     try:
         with Path(path).open("rb") as file, np.load(file) as archive:
-            arrays = dict(archive)
+            arrays = {name: archive[name] for name in ([*names, "format_version"] if names else archive)}
         version = int(arrays.pop("format_version"))
     except Exception as error:  # damage surfaces in zipfile, zlib or numpy, under many types
         # A damaged offset gives EINVAL. The system's other errors say nothing about the file.
         if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
-        raise DamagedFile(f"{path} is damaged ({error})") from error
+        raise DamagedFile(path, error) from error
     check_version(path, version)
     return arrays
 
 
 def check_version(path: str | Path, version: int) -> None:
+    """Refuse a file of a later release."""
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}: upgrade moonshape to open it.")
 
 
 class DamagedFile(InputError):
     """A file of ours that was cut off or corrupted."""
+
+    def __init__(self, path: str | Path, symptom: object) -> None:
+        super().__init__(f"{path} is damaged ({symptom})")
+        self.path = Path(path)

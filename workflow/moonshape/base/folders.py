@@ -17,8 +17,10 @@ def visible(folder: str | Path) -> list[os.DirEntry[str]]:
         return sorted((entry for entry in entries if is_visible(entry.name)), key=lambda entry: entry.name)
 
 
-def walk(folder: str | Path, above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Every visible file. Links are followed, but not in circles."""
+def walk(folder: str | Path, with_folders: bool = False, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Every visible file below a folder, and perhaps the folders. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
+    if with_folders:
+        yield os.fspath(folder)
     for entry in visible(folder) if real not in above else []:
-        yield from walk(entry.path, (*above, real)) if entry.is_dir() else [entry.path]
+        yield from walk(entry.path, with_folders, (*above, real)) if entry.is_dir() else [entry.path]

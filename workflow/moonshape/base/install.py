@@ -1,4 +1,4 @@
-"""This copy of moonshape: its version, and where its files lie."""
+"""This copy of moonshape: its version, and where its files and a project's lie."""
 
 from pathlib import Path
 
@@ -7,3 +7,9 @@ VERSION = "0.2.0"
 LIBRARY = Path(__file__).parents[1]
 # The Snakefile's folder: a clone, or the copy that a wheel carries.
 ROOT = LIBRARY / "bundled" if (LIBRARY / "bundled").exists() else LIBRARY.parents[1]
+SCRIPTS = ROOT / "workflow" / "scripts"
+
+# In the working directory:
+RESULTS = Path("results")
+STORE = Path("store")
+STATE = Path(".snakemake/moonshape")  # locks

@@ -26,6 +26,10 @@ class ImageColumns(RowColumns):
     path: str | None = None
 
 
+class Target(Section):
+    target: Location | None = None  # unlabelled images: a folder, or a table like the study's own
+
+
 class ImageData(Section):
     images: Location | None = None
     dataset: Literal[*DATASETS] | None = None  # type: ignore[valid-type]
@@ -37,7 +41,7 @@ class ImageData(Section):
     train: Counts | None = None
     test: Counts | None = None
     test_fraction: float = Field(0.3, gt=0, lt=1)
-    validation: Literal["unused", "train", "test"] = "unused"
+    validation: Literal["choose", "unused", "train", "test"] = "choose"
     train_shares: dict[str, PositiveFloat] | None = None  # where training rows have no attribute
     exclude: list[str] = Field(default_factory=list)
     split_seed: NonNegativeInt = 0

@@ -39,21 +39,11 @@ class Figure(Section):
             raise ValueError(f"'by' is for the kinds {' and '.join(sorted(TAKE_GRID_KEYS))}")
         return self
 
-    def check_study(self, name: str, study: Section, where: str) -> None:
-        """Refuse what the study's keys already rule out. An import's grid keys are known only later."""
-        keys = dict(study)
-        if "accuracies" in keys and self.kind in NEED_PREDICTIONS:
+    def check_study(self, name: str, has_predictions: bool, columns: list[str] | None, where: str) -> None:
+        """Refuse what a study's keys already rule out. An import's grid `columns` are known only later."""
+        if not has_predictions and self.kind in NEED_PREDICTIONS:
             raise InputError(f"{where}: '{self.kind}' needs predictions, and '{name}' has only accuracies.")
-        if "grid" in keys:
-            known = _grid_keys(keys["grid"])
-            for key in set(self.by or []) - set(known):
-                raise InputError(f"{where}: by: '{name}' has no grid key '{key}'. {suggestion(key, known)}")
-
-
-def _grid_keys(grid: Section) -> list[str]:
-    """The columns that a grid gives accuracy.csv."""
-    given = [key for key, values in grid if values is not None]
-    effective = ["backbone_lr", "head_lr"] if "architecture" in given else []
-    sampled = ["draw", "weight_decay", "penalty", "anneal_steps"] if "draws" in given else []
-    replaced = {"draws", "epochs"} if "steps" in given else {"draws"}
-    return [key for key in given + effective + sampled if key not in replaced]
+        for key in set(self.by or []) - set(columns) if columns else []:
+            raise InputError(
+                f"{where}: by: '{name}' has no grid key '{key}'. {suggestion(key, columns or [])}"
+            )

@@ -44,8 +44,6 @@ def load(raw: dict[str, Any]) -> Config:
     figures = {}
     for name, figure in document.figures.items():
         drawn = expand(figure.studies, f"figure '{name}'")
-        for panel in drawn:
-            figure.check_study(panel, studies[panel], f"figure '{name}'")
         if shown := [panel for panel in drawn if panel in selected]:
             figures[name] = figure.model_copy(update={"studies": shown})
     return Config(selected, {name: sweeps[name] for name in document.run if name in sweeps}, figures)

@@ -1,6 +1,5 @@
 """The base of every group of config keys."""
 
-import json
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -24,7 +23,7 @@ Values = Annotated[
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    def part(self, section: type["Section"]) -> str:
-        """The keys of one stage as JSON, for a rule's `params`: other keys then rerun nothing."""
-        keys = self.model_dump(mode="json", include=set(section.model_fields), exclude_defaults=True)
-        return json.dumps(keys, sort_keys=True)
+    def part(self, *sections: type["Section"]) -> dict[str, Any]:
+        """The keys of these stages, as JSON can hold them. Other keys then rerun nothing."""
+        names = {name for section in sections for name in section.model_fields}
+        return self.model_dump(mode="json", include=names, exclude_defaults=True)

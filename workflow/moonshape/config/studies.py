@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from moonshape.config.analysis_keys import Analysis
-from moonshape.config.data_keys import ImageData
+from moonshape.config.data_keys import ImageData, Target
 from moonshape.config.figure_keys import Figure
 from moonshape.config.import_keys import ImportedAccuracies, ImportedPredictions
 from moonshape.config.simulation_keys import Simulation
-from moonshape.config.training_keys import Training
+from moonshape.config.training_keys import Machine, Training
 
 
-class ImageStudy(ImageData, Training, Analysis):
+class ImageStudy(ImageData, Target, Training, Machine, Analysis):
     """Trains a zoo on images."""
 
 

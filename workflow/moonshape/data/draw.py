@@ -41,13 +41,13 @@ def draw(pool: pd.DataFrame, lost: pd.DataFrame, data: ImageData) -> tuple[pd.Da
     pool = _shuffled(pool, data.split_seed)
     repeats = pool.iloc[:0]
     if data.dataset:  # the user's own repeats may be meant, so those stay, on one side
-        repeated = pool.sort_values("split", kind="stable").content.duplicated().reindex(pool.index)
+        repeated = pool.sort_values("split", kind="stable").picture.duplicated().reindex(pool.index)
         repeated &= pool.split != TEST  # a published test set keeps its size
         pool, repeats = pool[~repeated], pool[repeated]
 
     test = _test_rows(pool, data)
     rest = pool[pool.split != TEST].drop(test.index, errors="ignore")
-    copies = rest.content.isin(test.content)
+    copies = rest.picture.isin(test.picture)
     repeats = pd.concat([repeats, rest[copies]])
     train = rest[~copies & ~(rest.cluster.isin(test.cluster) & (rest.cluster != ""))]
     if data.train:
@@ -56,13 +56,33 @@ def draw(pool: pd.DataFrame, lost: pd.DataFrame, data: ImageData) -> tuple[pd.Da
     return pd.concat([train.assign(split=TRAIN), test.assign(split=TEST)]), repeats
 
 
+def set_aside(validation: pd.DataFrame, drawn: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The validation rows that can choose a model; and the others, each with its `problem`.
+
+    They give way to the `drawn` rows, so that they never change what trains or is tested.
+    """
+    shared = validation.cluster.isin(drawn.cluster) & (validation.cluster != "")
+    problems = {
+        "duplicate": validation.picture.isin(drawn.picture),
+        "a validation row whose cluster also trains or is tested": shared,
+        "a validation row whose label or attribute is unknown": (validation.subpopulation == "")
+        | ~validation.label.isin(drawn.label[drawn.label != ""]),
+    }
+    for problem, rows in problems.items():
+        validation = validation.assign(
+            problem=validation.problem.mask(rows & (validation.problem == ""), problem)
+        )
+    usable = validation.problem == ""
+    return validation[usable].sort_values(["identity", "path"]), validation[~usable]
+
+
 def _shuffled(pool: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Rows in seeded order. Those that share content or a cluster form a `group`, and stand together."""
     tickets = [hashlib.sha256(b"%d:%b" % (seed, identity)).hexdigest() for identity in pool.identity]
-    pool = pool.assign(ticket=tickets).sort_values(["ticket", "content", *CELL, "split", "path"])
+    pool = pool.assign(ticket=tickets).sort_values(["ticket", "picture", *CELL, "split", "path"])
     rows = np.arange(len(pool))
     first_copy, first_in_cluster = (
-        pd.Series(rows).groupby(pool[column].to_numpy()).transform("min") for column in ("content", "cluster")
+        pd.Series(rows).groupby(pool[column].to_numpy()).transform("min") for column in ("picture", "cluster")
     )
     linked = np.concatenate([first_copy, np.where(pool.cluster == "", rows, first_in_cluster)])
     links = coo_array((np.ones(len(linked)), (np.tile(rows, 2), linked)), shape=(len(pool), len(pool)))

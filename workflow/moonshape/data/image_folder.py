@@ -41,7 +41,7 @@ def folder_samples(folder: Path) -> Iterator[Sample]:
     depth = 3 if is_split else 2
     misplaced, skipped = [], []
     for file in walk(folder):
-        path = file[len(str(folder)) + 1 :].replace(os.sep, "/")
+        path = _name(folder, file)
         top, *below = normalize("NFC", path).split("/")[:-1] or [""]
         is_placed = len(below) >= depth - 1 and _plain(top) in (
             AUTHORS if is_authors else SPLITS if is_split else tops
@@ -64,6 +64,15 @@ def folder_samples(folder: Path) -> Iterator[Sample]:
         )
     if skipped:
         log.warning("%s: skipped files that are not images: %s", folder, some(skipped))
+
+
+def folder_paths(folder: Path) -> list[tuple[str, str]]:
+    """The name and the file of each image below a folder, however deep. Documents are no images."""
+    return [(_name(folder, file), file) for file in walk(folder) if not file.lower().endswith(DOCUMENTS)]
+
+
+def _name(folder: Path, file: str) -> str:
+    return file[len(str(folder)) + 1 :].replace(os.sep, "/")
 
 
 def _plain(name: str) -> str:

@@ -16,7 +16,7 @@ from moonshape.data.image_files import FORMATS
 from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN
 from moonshape.tables.attributes import read_attributes
-from moonshape.tables.cells import one_form
+from moonshape.tables.cell_values import one_form
 from moonshape.tables.checks import check_filled, check_one_spelling
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
 from moonshape.tables.headers import header_key

@@ -1,16 +1,18 @@
 """Reading a study's source as a sample table."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from moonshape.base.errors import InputError, some, suggestion
-from moonshape.base.logs import log
+from moonshape.base.folders import walk
 from moonshape.config.data_keys import ImageData
-from moonshape.data.image_folder import folder_samples
-from moonshape.data.image_table import table_samples
+from moonshape.data.image_folder import IMAGE_SUFFIXES, folder_paths, folder_samples
+from moonshape.data.image_table import table_paths, table_samples
 from moonshape.data.samples import CELL, sample_table
 from moonshape.datasets import DATASETS, PUBLISHED, Generated, read_dataset
 from moonshape.formats.sample import Sample
@@ -18,13 +20,16 @@ from moonshape.formats.splits import TEST, TRAIN, VALIDATION
 from moonshape.tables.checks import check_one_spelling
 from moonshape.tables.reader import MAX_ROWS
 
+Watch = Callable[[Iterable[Any]], object]  # is told the paths of files and folders, before they are read
 
-def read_samples(data: ImageData, downloaded: Path | None = None) -> pd.DataFrame:
+
+def read_samples(data: ImageData, downloaded: Path | None = None, watch: Watch = list) -> pd.DataFrame:
     """The rows that may be drawn. `downloaded` is the folder of a dataset that has no `root`."""
-    samples = sample_table(_source(data, downloaded))
-    if len(samples) > MAX_ROWS:
-        raise InputError(f"{len(samples):,} images pass the limit of {MAX_ROWS:,}.")
-    samples = _assign_validation(_exclude(samples, data.exclude), data.validation)
+    if source := data.images or data.root or downloaded:
+        watch(_all_but_images(source))
+    samples = _assign_validation(
+        _exclude(_within_limit(_source(data, downloaded)), data.exclude), data.validation
+    )
     if data.images and data.images.is_dir():
         for column in CELL:
             check_one_spelling(data.images, samples.set_index("path")[column], "the path")
@@ -32,7 +37,36 @@ def read_samples(data: ImageData, downloaded: Path | None = None) -> pd.DataFram
         samples = _regroup(samples, data.cells)
     if not (samples.label != "").any():
         raise InputError(f"{data.images or data.dataset} has no labelled images.")
+    watch(image for image in samples.image if isinstance(image, str))
     return samples
+
+
+def read_target(source: Path, data: ImageData, watch: Watch = list) -> pd.DataFrame:
+    """Every image below a folder, or in a table's path column, as unlabelled test rows."""
+    watch(_all_but_images(source))
+    files = folder_paths(source) if source.is_dir() else table_paths(source, data)
+    samples = _within_limit(Sample(name, file, "", split=TEST) for name, file in files)
+    if samples.empty:
+        raise InputError(f"target: {source} has no images.")
+    watch(samples.image)
+    return samples
+
+
+def _all_but_images(source: Path) -> list[str]:
+    """What says which images there are: a table or an archive; or folders, and the other files in them."""
+    if not source.is_dir():
+        return [str(source)]
+    is_folder = os.path.isdir  # a Path costs more
+    return [
+        path for path in walk(source, True) if not path.lower().endswith(IMAGE_SUFFIXES) or is_folder(path)
+    ]
+
+
+def _within_limit(samples: Iterable[Sample]) -> pd.DataFrame:
+    table = sample_table(islice(samples, MAX_ROWS + 1))
+    if len(table) > MAX_ROWS:
+        raise InputError(f"The images pass the limit of {MAX_ROWS:,}.")
+    return table
 
 
 def _source(data: ImageData, downloaded: Path | None) -> Iterable[Sample]:
@@ -62,12 +96,11 @@ def _exclude(samples: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def _assign_validation(samples: pd.DataFrame, use: str) -> pd.DataFrame:
     held_out = samples.split == VALIDATION
-    if use != "unused":
-        samples = samples.assign(split=samples.split.mask(held_out, use).mask(samples.label == "", TEST))
-    elif held_out.any():
-        log.info("Left out %d validation rows.", held_out.sum())
+    if use == "unused":
         samples = samples[~held_out]
-    if set(samples.split[samples.label != ""]) == {TRAIN}:
+    elif use != "choose":
+        samples = samples.assign(split=samples.split.mask(held_out, use).mask(samples.label == "", TEST))
+    if set(samples.split[samples.label != ""]) - {VALIDATION} == {TRAIN}:
         advice = (
             "Set `validation: test`." if held_out.any() else "Mark some, or give no split to get one made."
         )

@@ -37,6 +37,34 @@ def assign_subpopulations(rows: pd.DataFrame, data: ImageData) -> tuple[np.ndarr
     return names, majority
 
 
+def subpopulations_like(rows: pd.DataFrame, assigned: pd.DataFrame) -> list[str]:
+    """Each row's subpopulation: that of the `assigned` rows of its cell or, failing that, its attribute."""
+    assigned = assigned[assigned.subpopulation != ""]
+    of_cell = dict(
+        zip(zip(assigned.label, assigned.attribute, strict=True), assigned.subpopulation, strict=True)
+    )
+    is_by_attribute = (assigned.groupby("attribute").subpopulation.nunique() == 1).all()
+    of_attribute = (
+        dict(zip(assigned.attribute, assigned.subpopulation, strict=True)) if is_by_attribute else {}
+    )
+    return [
+        of_cell.get(cell) or of_attribute.get(cell[1], "")
+        for cell in zip(rows.label, rows.attribute, strict=True)
+    ]
+
+
+def own_names(rows: pd.DataFrame, data: ImageData) -> dict[str, str]:
+    """The attributes that "majority" and "minority" stand for, where each is one."""
+    sides = rows[
+        rows.subpopulation.isin([MAJORITY, MINORITY]) & (rows.attribute.str.casefold() != rows.subpopulation)
+    ]
+    return (
+        dict(zip(sides.subpopulation, sides.attribute, strict=True))
+        if data.subpopulations == "attribute"
+        else {}
+    )
+
+
 def _aligned(rows: pd.DataFrame, chosen: str | dict[str, str] | None) -> tuple[np.ndarray, str]:
     majorities = dict(chosen) if isinstance(chosen, dict) else {}
     for label, attribute in majorities.items():

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from moonshape.analysis.results import Results
+from moonshape.base.files import read_arrays
 from moonshape.base.sheets import read_csv
 from moonshape.figures.sheet import INK, MEDIUM, PALE, RED, SIDE, Sheet, Unsupported, add_legend
 from moonshape.figures.wording import kept_apart, wrapped
 from moonshape.formats.predictions import Zoo
-from moonshape.formats.subset import Subset
+from moonshape.formats.subset import SAMPLES, open_images
 
 MAX_LABELS, MAX_ATTRIBUTES, IMAGES_A_CELL = 7, 4, 6
 CELL = ["label", "attribute"]
@@ -93,11 +94,15 @@ def _name_cells(axes: Axes, labels: list[str], attributes: list[str]) -> None:
 def _pictures(study: Results, cells_known: bool) -> dict[tuple[str, str], np.ndarray]:
     """A fixed random draw of each cell's images. Partial results lie one folder below their subset."""
     homes = [study.folder, study.folder.parent] if study.folder else []
-    home = next((folder for folder in homes if (folder / "manifest.csv").is_file()), None)
+    home = next((folder for folder in homes if (folder / "subset" / SAMPLES).is_file()), None)
     if home is None:
         raise Unsupported(study, "the study's images")
-    images = Subset.open(home / "subset").images
-    manifest = read_csv(home / "manifest.csv", text=[*CELL, "subpopulation"])
+    images, samples = open_images(home / "subset"), read_arrays(home / "subset" / SAMPLES)
+    if "attribute" in samples:
+        manifest = pd.DataFrame({key: samples[key] for key in ("attribute", "subpopulation")})
+        manifest = manifest.assign(label=samples["classes"][samples["label"]])[samples["label"] >= 0]
+    else:  # release 0.1 kept the attributes only there
+        manifest = read_csv(home / "manifest.csv", text=[*CELL, "subpopulation"])
     manifest = manifest if cells_known else _by_subpopulation(manifest)
     drawn = manifest.sample(frac=1, random_state=0).groupby(CELL).head(IMAGES_A_CELL)
     return {cell: images[rows.index] for cell, rows in drawn.groupby(CELL)}

@@ -1,17 +1,18 @@
 """What a run is: the settings that decide its result, and the durations that are wanted of it."""
 
-import hashlib
-import json
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
-from moonshape.base.errors import InputError
-from moonshape.formats.subset import Subset
+from moonshape.base.digests import digest
 
-# Raise this when the same settings come to train differently. Stored runs then stop being reused.
-RECIPE_VERSION = 1
+# Raise one when the same settings come to give another result. What is stored then stops being reused.
+RECIPE_VERSION = 1  # of whole networks
+HEAD_RECIPE_VERSION = 1
+FEATURE_RECIPE_VERSION = 1
+
+COMBINED = "combined"  # the architecture of heads that read every backbone's features
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,17 @@ class Run:
 
     architecture: str
     image_size: int
-    batch_size: int  # rows from each environment, if `balanced_batches`
+    batch_size: int  # rows from each environment, if `balanced_batches`; 0 for a head that sizes its own
     backbone_lr: float
     head_lr: float
     pretrained: bool = False
     weights_digest: str | None = None  # of a local file that stands in for the hub's
+    frozen: bool = False  # a head on stored features
     augment: str = "none"
     algorithm: str = "erm"
+    hyperparameters: tuple[tuple[str, float], ...] = ()  # the algorithm's own
     optimizer: str = "sgd"
     weight_decay: float = 1e-4
-    penalty: float | None = None  # lambda of IRM and VREx, eta of GroupDRO
-    anneal_steps: int | None = None  # until this step, lambda is 1
     freeze_batchnorm: bool = False
     balanced_batches: bool = False
     only_duration: int | None = None  # set where each duration trains from its own seed
@@ -38,21 +39,21 @@ class Run:
     force_fp32: bool = False
 
     def identity(self) -> dict[str, Any]:
-        return {key.name: value for key in fields(self) if (value := getattr(self, key.name)) != key.default}
+        """The settings that differ from the defaults, with the algorithm's among them."""
+        given = {key.name: value for key in fields(self) if (value := getattr(self, key.name)) != key.default}
+        return dict(given.pop("hyperparameters", ())) | given
 
-    def key(self, subset: Subset) -> str:
-        return _hash([RECIPE_VERSION, subset.digest, self.identity()])[:24]
+    @classmethod
+    def from_identity(cls, identity: dict[str, Any]) -> Self:
+        """Undo `identity`."""
+        own = {key.name: identity[key.name] for key in fields(cls) if key.name in identity}
+        return cls(
+            **own, hyperparameters=tuple(sorted(item for item in identity.items() if item[0] not in own))
+        )
 
     def random(self, *purpose: str | int) -> np.random.Generator:
         """A stream for one purpose. Runs that shared one would agree more, and agreement is measured."""
         return seeded(self.identity() | {"force_fp32": False}, *purpose)
-
-    def rows_per_step(self, subset: Subset) -> int:
-        return self.batch_size * (len(environments(subset)) if self.balanced_batches else 1)
-
-    def steps_per_epoch(self, subset: Subset) -> int:
-        """The incomplete last batch is dropped."""
-        return max(1, subset.n_train // self.rows_per_step(subset))
 
 
 @dataclass(frozen=True)
@@ -64,41 +65,39 @@ class Task:
     durations: tuple[int, ...]
     in_steps: bool = False  # the durations' unit; else epochs
     weights: str | None = None  # the file to start from
-    keep_weights: bool = False  # store each model's weights beside its logits
+    backbones: tuple[str, ...] = ()  # of a head: the names of those whose features it reads
 
-    def stops(self, subset: Subset) -> list[int]:
-        """The step count of each duration."""
-        unit = 1 if self.in_steps else self.run.steps_per_epoch(subset)
-        return [duration * unit for duration in self.durations]
+    @property
+    def unit(self) -> str:
+        """The grid key of the durations."""
+        return "steps" if self.in_steps else "epochs"
 
     def model_name(self, duration: int) -> str:
         return f"{self.name}-{'step' if self.in_steps else 'ep'}{duration}"
 
-    def to_json(self) -> str:
-        """It is the train rule's `params`, so it also holds the recipe's version."""
-        keys = vars(self) | {"run": self.run.identity(), "recipe_version": RECIPE_VERSION}
-        return json.dumps(keys, sort_keys=True)
+    def as_dict(self) -> dict[str, Any]:
+        """What JSON can hold."""
+        return vars(self) | {"run": self.run.identity()}
 
     @classmethod
-    def from_json(cls, text: str) -> Self:
-        keys = json.loads(text)
-        del keys["recipe_version"]
-        return cls(**keys | {"run": Run(**keys["run"]), "durations": tuple(keys["durations"])})
+    def from_dict(cls, keys: dict[str, Any]) -> Self:
+        """Undo `as_dict`."""
+        typed: dict[str, Any] = {name: tuple(keys[name]) for name in ("durations", "backbones")}
+        typed["run"] = Run.from_identity(keys["run"])
+        return cls(**keys | typed)
 
 
-def environments(subset: Subset) -> list[np.ndarray]:
-    """The training rows of each subpopulation."""
-    index = subset.environment[: subset.n_train]
-    if (index < 0).any():
-        raise InputError(
-            "Balanced batches, and so IRM, VREx and GroupDRO, need each training image's attribute."
-        )
-    return [np.flatnonzero(index == value) for value in np.unique(index)]
+@dataclass(frozen=True)
+class Backbone:
+    """A frozen network, and how images are shown to it."""
+
+    name: str  # safe in a path
+    architecture: str
+    image_size: int
+    weights: str | None  # None: random ones
+    force_fp32: bool = False
 
 
 def seeded(*parts: Any) -> np.random.Generator:
-    return np.random.default_rng(int(_hash(parts), 16))
-
-
-def _hash(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    """The random stream that these values name."""
+    return np.random.default_rng(int(digest(parts), 16))

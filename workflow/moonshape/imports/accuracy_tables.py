@@ -12,7 +12,7 @@ from moonshape.base.logs import log
 from moonshape.config.import_keys import AccuracyColumns, ImportedAccuracies
 from moonshape.formats.predictions import MAJORITY, MINORITY
 from moonshape.imports.prediction_tables import typed_setting
-from moonshape.tables.cells import as_numbers, without_missing
+from moonshape.tables.cell_values import as_numbers, without_missing
 from moonshape.tables.checks import SUMMARY, check_filled, without_summary
 from moonshape.tables.file_types import stem_and_type
 from moonshape.tables.headers import UNNAMED, Names, with_chosen, words

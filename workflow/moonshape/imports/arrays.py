@@ -16,7 +16,7 @@ from moonshape.formats.splits import TRAIN, VALIDATION
 from moonshape.imports.logits import Output, scored
 from moonshape.imports.row_groups import as_array, subpopulations
 from moonshape.tables.attributes import Attributes, intersect
-from moonshape.tables.cells import as_text, coded_text
+from moonshape.tables.cell_values import as_text, coded_text
 from moonshape.tables.checks import check_one_spelling
 from moonshape.tables.columns import SPLITS
 

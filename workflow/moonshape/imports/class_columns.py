@@ -9,7 +9,7 @@ import pandas as pd
 
 from moonshape.imports.classes import are_whole, in_order
 from moonshape.imports.logits import are_probabilities, outside_unit
-from moonshape.tables.cells import as_numbers
+from moonshape.tables.cell_values import as_numbers
 
 BOUNDARY = re.compile(r"[-_.:=/ (\[]+|(?<=[^\W\d_])(?=\d+$)")
 

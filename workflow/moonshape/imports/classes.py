@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
-from moonshape.tables.cells import coded_text
+from moonshape.tables.cell_values import coded_text
 
 UNLABELLED = "-1"
 TRUTH = {"false": "0", "true": "1"}

@@ -17,7 +17,7 @@ from moonshape.imports.classes import (
     predicted_classes,
     truth_spellings,
 )
-from moonshape.tables.cells import as_text, coded_text
+from moonshape.tables.cell_values import as_text, coded_text
 
 MAX_BYTES = 4 * 10**9  # of logits
 LEAST_PROBABILITY = 1e-30

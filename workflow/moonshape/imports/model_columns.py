@@ -12,7 +12,7 @@ from moonshape.imports.class_columns import class_columns, splits
 from moonshape.imports.classes import UNLABELLED, as_digit, in_order
 from moonshape.imports.logits import Output, outside_unit
 from moonshape.imports.spare_columns import check_no_spare, is_named_as_model, without_output_words
-from moonshape.tables.cells import MISSING, as_numbers, without_missing
+from moonshape.tables.cell_values import MISSING, as_numbers, without_missing
 from moonshape.tables.checks import check_filled, check_one_spelling, plain_name
 from moonshape.tables.headers import is_match
 

@@ -18,7 +18,7 @@ from moonshape.formats.splits import TEST, VALIDATION
 from moonshape.imports.arrays import zoo_from_arrays
 from moonshape.imports.logits import MAX_BYTES
 from moonshape.imports.row_tables import Part, row_arrays, with_labels
-from moonshape.tables.cells import as_text
+from moonshape.tables.cell_values import as_text
 from moonshape.tables.columns import ROW_COLUMNS
 
 ARRAYS = {

@@ -16,7 +16,7 @@ from moonshape.imports.logits import MAX_BYTES, Output, check_size
 from moonshape.imports.prediction_archives import archive_zoo, load_arrays, rows_part, take_arrays
 from moonshape.imports.prediction_tables import Reading, folder_arrays, table_arrays
 from moonshape.imports.row_tables import Part, check_chosen, read_part
-from moonshape.tables.cells import as_text
+from moonshape.tables.cell_values import as_text
 from moonshape.tables.file_types import is_table, stem_and_type
 from moonshape.tables.reader import errors_of, read_cells
 

@@ -14,7 +14,7 @@ from moonshape.imports.logits import Output, check_size
 from moonshape.imports.model_columns import each_models_output, matching, one_models_output
 from moonshape.imports.row_tables import Part, row_arrays, with_labels
 from moonshape.imports.spare_columns import without_output_words
-from moonshape.tables.cells import numeric_column
+from moonshape.tables.cell_values import numeric_column
 from moonshape.tables.checks import check_filled
 from moonshape.tables.headers import header_key
 from moonshape.tables.reader import errors_of

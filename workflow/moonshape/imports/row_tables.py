@@ -11,7 +11,7 @@ from moonshape.config.import_keys import PredictionColumns
 from moonshape.formats.splits import TRAIN
 from moonshape.imports.class_columns import splits
 from moonshape.imports.classes import UNLABELLED
-from moonshape.tables.cells import MISSING, as_numbers, without_missing
+from moonshape.tables.cell_values import MISSING, as_numbers, without_missing
 from moonshape.tables.checks import check_filled, without_total
 from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, SPLITS, read_splits
 from moonshape.tables.headers import UNNAMED, Names, header_key, is_match, lacking_column, listed, with_chosen

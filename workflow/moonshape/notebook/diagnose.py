@@ -17,7 +17,7 @@ from moonshape.formats.predictions import Zoo
 from moonshape.imports.accuracy_tables import SIDES, accuracies_of
 from moonshape.imports.arrays import zoo_from_arrays
 from moonshape.notebook.frames import PER_MODEL, PER_ROW, aligned_arrays
-from moonshape.tables.cells import as_text
+from moonshape.tables.cell_values import as_text
 from moonshape.tables.headers import find_columns
 from moonshape.tables.reader import frame_cells
 

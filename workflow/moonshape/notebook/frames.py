@@ -11,7 +11,7 @@ from moonshape.base.errors import InputError, some
 from moonshape.config.import_keys import PredictionColumns
 from moonshape.imports.prediction_tables import Reading, table_arrays
 from moonshape.imports.row_tables import check_chosen, read_part
-from moonshape.tables.cells import as_text
+from moonshape.tables.cell_values import as_text
 from moonshape.tables.reader import frame_cells
 
 PER_ROW = ["label", "subpopulation", "attribute", "cluster", "split", "sample"]

@@ -2,126 +2,193 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import groupby, product
-from pathlib import Path
+from dataclasses import replace
+from itertools import groupby, islice, product
 from typing import Any
 
-from moonshape.base.errors import InputError, suggestion
+from moonshape.algorithms.algorithm import Hyperparameter, Need
+from moonshape.algorithms.algorithm_registry import algorithm_named
+from moonshape.base.digests import file_digest
+from moonshape.base.errors import InputError
+from moonshape.config.architectures import file_name
 from moonshape.config.studies import ImageStudy
-from moonshape.formats.task import Run, Task, seeded
+from moonshape.config.training_keys import MAX_MODELS, MAX_RUNS, Grid
+from moonshape.formats.task import COMBINED, Backbone, Run, Task, seeded
+from moonshape.formats.zoo_plan import Plan
+
+Point = dict[str, Any]  # one value of each grid key
 
 HUB_WEIGHTS = "resources/weights/{architecture}.safetensors"
 WEIGHT_DECAY = {"sgd": 1e-4, "adam": 0.0}
+HEAD_WEIGHT_DECAY = 1e-5
+MAX_PACK = 200  # runs; their settings must fit on a command line
 
-# DomainBed's hyperparameters: the default, then a base and the range of its uniform exponent.
-SEARCH_SPACE = {"lr": (5e-5, 10, -5, -3.5), "weight_decay": (0.0, 10, -6, -2), "batch_size": (32, 2, 3, 5.5)}
-ANNEAL_STEPS = (500, 10, 0, 4)
-PENALTIES = {
-    "erm": {},
-    "irm": {"penalty": (100.0, 10, -1, 5), "anneal_steps": ANNEAL_STEPS},
-    "vrex": {"penalty": (10.0, 10, -1, 5), "anneal_steps": ANNEAL_STEPS},
-    "groupdro": {"penalty": (0.01, 10, -3, -1)},
+SEARCH_SPACE = {  # DomainBed's
+    "lr": Hyperparameter(5e-5, search=(10, -5, -3.5)),
+    "weight_decay": Hyperparameter(0.0, search=(10, -6, -2)),
+    "batch_size": Hyperparameter(32, search=(2, 3, 5.5)),
 }
 
 
-@dataclass(frozen=True)
-class Plan:
-    tasks: dict[str, Task]  # by run name
-    settings: dict[str, dict[str, Any]]  # each run's grid keys
-    jobs: dict[str, list[Task]]
-    job_of: dict[str, str]
-
-    def task_for(self, model: str) -> Task:
-        """The task that trains this model alone."""
-        models = {
-            task.model_name(only): (task, only) for task in self.tasks.values() for only in task.durations
-        }
-        if model not in models:
-            raise InputError(f"The study has no model '{model}'. {suggestion(model, models)}")
-        task, only = models[model]
-        return replace(task, durations=(only,))
-
-
 def plan(study: ImageStudy) -> Plan:
-    points = [(task, point) for point in _points(study) for task in _tasks(study, point)]
-    jobs = dict(_jobs([task for task, _ in points], study.runs_per_job))
+    """Every run of the study's grid, with the backbones and the jobs that they need."""
+    grid = study.grid
+    points = list(islice(_points(grid), MAX_RUNS + 1))
+    models = sum(len(_durations(grid, point["frozen"])) for point in points)
+    if len(points) > MAX_RUNS or models > MAX_MODELS:
+        raise InputError(f"grid: it passes the limit of {MAX_RUNS:,} runs or {MAX_MODELS:,} models.")
+    tasks = [(task, point) for point in points for task in _tasks(study, point)]
+    samplers = {task.run.balanced_batches for task, _ in tasks}
+    needs = {task.name: algorithm_named(task.run.algorithm).needs for task, _ in tasks}
     return Plan(
-        tasks={task.name: task for task, _ in points},
-        settings={
-            task.name: point | {"backbone_lr": task.run.backbone_lr, "head_lr": task.run.head_lr}
-            for task, point in points
+        tasks={task.name: task for task, _ in tasks},
+        settings={task.name: _columns(task.run, point, grid, len(samplers) > 1) for task, point in tasks},
+        jobs=dict(
+            _jobs([task for task, _ in tasks if not task.run.frozen], min(study.runs_per_job, MAX_PACK))
+        ),
+        backbones={
+            backbone.name: backbone
+            for pretrained in (grid.pretrained if True in grid.frozen else [])
+            for backbone in _backbones(study, COMBINED, pretrained)
         },
-        jobs=jobs,
-        job_of={task.name: job for job, tasks in jobs.items() for task in tasks},
+        optional=frozenset(name for name in needs if not grid.algorithm and Need.ATTRIBUTES in needs[name]),
     )
 
 
-def _points(study: ImageStudy) -> Iterator[dict[str, Any]]:
-    grid = study.grid
-    keys = ("architecture", "pretrained", "algorithm", "seed")
-    for values in product(*(getattr(grid, key) for key in keys)):
-        point = dict(zip(keys, values, strict=True))
-        if grid.draws:
-            yield from (point | _sample(point["algorithm"], draw) for draw in range(grid.draws))
-        else:
-            yield from (
-                point | {"lr": lr, "batch_size": size} for size, lr in product(grid.batch_size, grid.lr)
-            )
+def _points(grid: Grid) -> Iterator[Point]:
+    for frozen in grid.frozen:
+        architectures, algorithms = grid.axis("architecture", frozen) or [], grid.axis("algorithm", frozen)
+        architectures = architectures + [COMBINED] * (frozen and len(architectures) > 1)
+        outer = {"architecture": architectures, "pretrained": grid.pretrained, "algorithm": algorithms}
+        for point in _combinations({"frozen": [frozen], **outer, "seed": grid.seed}):
+            given = {"weight_decay": grid.weight_decay} | grid.own_axes(point["algorithm"])
+            if grid.draws:
+                for draw in range(grid.draws):
+                    yield from (
+                        point | _sample(point["algorithm"], draw) | rest for rest in _combinations(given)
+                    )
+            else:
+                inner = {key: grid.axis(key, frozen) for key in ("batch_size", "lr")}
+                yield from (point | {"lr": rest["lr"]} | rest for rest in _combinations(inner | given))
 
 
-def _sample(algorithm: str, draw: int) -> dict[str, Any]:
+def _combinations(axes: dict[str, Any]) -> Iterator[Point]:
+    given = {key: values for key, values in axes.items() if values}
+    return (dict(zip(given, values, strict=True)) for values in product(*given.values()))
+
+
+def _sample(algorithm: str, draw: int) -> Point:
     """Draw 0 is the defaults. A draw is the same for every seed and architecture, so they compare."""
-    sampled: dict[str, Any] = {"draw": draw}
-    for key, (default, base, low, high) in (SEARCH_SPACE | PENALTIES[algorithm]).items():
-        value = base ** seeded(algorithm, draw, key).uniform(low, high) if draw else default
+    sampled: Point = {"draw": draw}
+    for key, rule in (SEARCH_SPACE | algorithm_named(algorithm).hyperparameters).items():
+        value = rule.default
+        if draw and rule.search:
+            value = rule.search[0] ** seeded(algorithm, draw, key).uniform(*rule.search[1:])
         # Four digits, so that a run's key does not hang on a platform's last bit.
-        sampled[key] = int(value) if isinstance(default, int) else float(f"{value:.4g}")
+        sampled[key] = int(value) if isinstance(rule.default, int) else float(f"{value:.4g}")
     return sampled
 
 
-def _tasks(study: ImageStudy, point: dict[str, Any]) -> list[Task]:
-    architecture, pretrained, algorithm = point["architecture"], point["pretrained"], point["algorithm"]
-    scale = study.lr_scale
-    local = study.weights.get(architecture) if pretrained else None
+def _durations(grid: Grid, frozen: bool) -> tuple[int, ...]:
+    return tuple(sorted(grid.axis("steps", frozen) or grid.axis("epochs", frozen) or []))
+
+
+def _tasks(study: ImageStudy, point: Point) -> list[Task]:
+    architecture, pretrained, frozen = point["architecture"], point["pretrained"], point["frozen"]
+    algorithm = algorithm_named(point["algorithm"])
+    own = sorted((key, point.get(key, rule.default)) for key, rule in algorithm.hyperparameters.items())
     run = Run(
         architecture=architecture,
         image_size=study.image_size,
-        batch_size=point["batch_size"],
-        backbone_lr=float(f"{point['lr'] * (scale.backbone if pretrained else 1):.12g}"),
-        head_lr=float(f"{point['lr'] * (scale.head if pretrained else 1):.12g}"),
+        batch_size=point.get("batch_size", 0),
+        backbone_lr=0,
+        head_lr=point["lr"],
         pretrained=pretrained,
-        weights_digest=_digest(local) if local else None,
-        augment=study.augment,
-        algorithm=algorithm,
-        optimizer=study.optimizer,
-        weight_decay=point.get("weight_decay", WEIGHT_DECAY[study.optimizer]),
-        freeze_batchnorm=study.freeze_batchnorm,
-        balanced_batches=study.balanced_batches or algorithm != "erm",
+        frozen=frozen,
+        algorithm=point["algorithm"],
+        hyperparameters=tuple(own),
+        weight_decay=point.get(
+            "weight_decay", HEAD_WEIGHT_DECAY if frozen else WEIGHT_DECAY[study.optimizer]
+        ),
+        balanced_batches=study.balanced_batches or algorithm.balanced,
         seed=point["seed"],
-        force_fp32=study.precision == "fp32",
-        **{key: point.get(key, default) for key, (default, *_) in PENALTIES[algorithm].items()},
     )
-    weights = str(local or HUB_WEIGHTS.format(architecture=architecture)) if pretrained else None
-    task = Task(_name(point), run, tuple(study.grid.durations), bool(study.grid.steps), weights)
+    task = Task(
+        _name(point, study.grid), run, _durations(study.grid, frozen), bool(study.grid.axis("steps", frozen))
+    )
+    if frozen:
+        task = replace(
+            task, backbones=tuple(each.name for each in _backbones(study, architecture, pretrained))
+        )
+    else:
+        task = replace(task, run=_fine_tuning(run, study), weights=_weights(study, architecture, pretrained))
     if not study.separate_durations:
         return [task]
     return [
-        replace(task, name=f"{task.name}-only{only}", run=replace(run, only_duration=only), durations=(only,))
+        replace(
+            task, name=f"{task.name}-only{only}", run=replace(task.run, only_duration=only), durations=(only,)
+        )
         for only in task.durations
     ]
 
 
-def _name(point: dict[str, Any]) -> str:
+def _fine_tuning(run: Run, study: ImageStudy) -> Run:
+    """With the keys that only whole networks read."""
+    scale, local = study.lr_scale, study.weights.get(run.architecture) if run.pretrained else None
+    return replace(
+        run,
+        backbone_lr=float(f"{run.head_lr * (scale.backbone if run.pretrained else 1):.12g}"),
+        head_lr=float(f"{run.head_lr * (scale.head if run.pretrained else 1):.12g}"),
+        weights_digest=file_digest(local) if local else None,
+        augment=study.augment,
+        optimizer=study.optimizer,
+        freeze_batchnorm=study.freeze_batchnorm,
+        force_fp32=study.precision == "fp32",
+    )
+
+
+def _backbones(study: ImageStudy, architecture: str, pretrained: bool) -> list[Backbone]:
+    """Those whose features a head reads."""
+    return [
+        Backbone(
+            file_name(each) + ("" if pretrained else "-scratch"),
+            each,
+            study.image_size,
+            _weights(study, each, pretrained),
+            study.precision == "fp32",
+        )
+        for each in (
+            study.grid.axis("architecture", True) or [] if architecture == COMBINED else [architecture]
+        )
+    ]
+
+
+def _weights(study: ImageStudy, architecture: str, pretrained: bool) -> str | None:
+    downloaded = HUB_WEIGHTS.format(architecture=file_name(architecture))
+    return str(study.weights.get(architecture, downloaded)) if pretrained else None
+
+
+def _name(point: Point, grid: Grid) -> str:
+    """Weight decay and an algorithm's own keys are named only where the grid gives them."""
+    short = {"draw": "draw"} if "draw" in point else {"lr": "lr", "batch_size": "bs"}
+    short |= {"weight_decay": "wd"} if grid.weight_decay else {}
+    short |= {key: key for key in grid.own_axes(point["algorithm"])}
     parts = [
-        point["architecture"],
+        file_name(point["architecture"]),
         "" if point["pretrained"] else "scratch",
-        "" if point["algorithm"] == "erm" else point["algorithm"],
-        f"draw{point['draw']}" if "draw" in point else f"lr{point['lr']}-bs{point['batch_size']}",
+        "frozen" if point["frozen"] else "",
+        "" if point["algorithm"] == "erm" else file_name(point["algorithm"]),
+        *(f"{prefix}{point[key]}" for key, prefix in short.items() if key in point),
         f"seed{point['seed']}",
     ]
     return "-".join(filter(None, parts))
+
+
+def _columns(run: Run, point: Point, grid: Grid, samplers_differ: bool) -> Point:
+    columns = {key: value for key, value in point.items() if key != "frozen" or True in grid.frozen}
+    if samplers_differ:
+        columns["sampler"] = "balanced" if run.balanced_batches else "shuffled"
+    return columns if run.frozen else columns | {"backbone_lr": run.backbone_lr, "head_lr": run.head_lr}
 
 
 def _jobs(tasks: list[Task], runs_per_job: int) -> Iterator[tuple[str, list[Task]]]:
@@ -131,11 +198,5 @@ def _jobs(tasks: list[Task], runs_per_job: int) -> Iterator[tuple[str, list[Task
         for start in range(0, len(siblings), runs_per_job):
             members = siblings[start : start + runs_per_job]
             names = " ".join(task.name for task in members)
-            pack = f"{architecture}-pack-{hashlib.sha256(names.encode()).hexdigest()[:10]}"
+            pack = f"{file_name(architecture)}-pack-{hashlib.sha256(names.encode()).hexdigest()[:10]}"
             yield (names if len(members) == 1 else pack), members
-
-
-@cache
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

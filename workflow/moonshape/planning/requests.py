@@ -1,37 +1,80 @@
-"""What a training job asks of a cluster. A job that outruns its time resumes, so guesses are safe."""
+"""What jobs ask for. Memory decides how many run at once; one that outruns a cluster's time limit resumes."""
 
+from contextlib import suppress
 from math import ceil
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
+from moonshape.base.files import DamagedFile, read_json
+from moonshape.base.folders import walk
+from moonshape.base.install import RESULTS
+from moonshape.config.studies import ImageStudy
 from moonshape.formats.task import Task
 
 # About half of what the paper's slowest architecture reaches, in pixels a second.
 PIXEL_RATE = {"gpu": 400 * 224**2, "cpu": 3 * 224**2}
 START_MINUTES = 10
 MAX_MINUTES = 24 * 60  # many partitions refuse more
-PROCESS_MB = 4000
+
+PROCESS_MB = {"gpu": 4000, "cpu": 1200}
+WEIGHT_COPIES = 8  # the file, the network, gradients, the optimiser's two, a checkpoint and its archive
 GPU_MEMBER_MB = 1500  # on the host: a checkpoint's copy, and streamed batches
-CPU_MB_PER_PIXEL = 0.003  # activations of one batch
+CPU_MB_PER_PIXEL = 0.003  # activations of one batch, for a network of TYPICAL_WEIGHTS_MB or less
+TYPICAL_WEIGHTS_MB = 180
+FEATURE_MB = 0.025  # for each row and backbone: its features, and their copies while heads train
 ENVIRONMENTS = 3  # a guess, for balanced batches
+UNKNOWN_ROWS = 10_000
 
 
-def minutes(tasks: list[Task], images: str, gpu: bool, attempt: int) -> int:
-    rows = len(np.load(images, mmap_mode="r"))
-    pixels = sum(
-        max(task.durations) * (_batch_rows(task) if task.in_steps else rows) * task.run.image_size**2
-        for task in tasks
-    )
+def rows_of(name: str, study: ImageStudy) -> tuple[int, int]:
+    """The numbers of training rows and of others: as last drawn, or else a guess from the source."""
+    with suppress(FileNotFoundError, DamagedFile):
+        counts = read_json(RESULTS / name / "subset.json")["counts"]
+        train = sum(cell["count"] for cell in counts if cell["split"] == "train")
+        return train, sum(cell["count"] for cell in counts) - train
+    total = count_images(study.images) if study.images else UNKNOWN_ROWS
+    train = _total(study.train) or round(total * (1 - study.test_fraction))
+    return train, _total(study.test) or round(train * study.test_fraction / (1 - study.test_fraction))
+
+
+def count_images(source: Path) -> int:
+    """Roughly: a folder's files, or a table's lines."""
+    return sum(1 for _ in walk(source)) if source.is_dir() else source.read_bytes().count(b"\n")
+
+
+def shown_pixels(task: Task, train_rows: int) -> int:
+    """How many a whole network sees in training."""
+    return max(task.durations) * (_batch_rows(task) if task.in_steps else train_rows) * task.run.image_size**2
+
+
+def minutes(pixels: float, gpu: bool, attempt: int) -> int:
+    """For a job that shows a network so many pixels."""
     needed = START_MINUTES + pixels / PIXEL_RATE["gpu" if gpu else "cpu"] / 60
     return min(MAX_MINUTES, ceil(needed * 2 ** (attempt - 1)))
 
 
-def megabytes(tasks: list[Task], gpu: bool, attempt: int) -> int:
-    batch_pixels = max(_batch_rows(task) * task.run.image_size**2 for task in tasks)
-    return ceil(
-        (PROCESS_MB + (GPU_MEMBER_MB * len(tasks) if gpu else CPU_MB_PER_PIXEL * batch_pixels)) * attempt
-    )
+def training_megabytes(tasks: list[Task], gpu: bool, attempt: int) -> int:
+    """For a job that trains or scores these whole networks."""
+    weights = weight_megabytes(tasks[0].weights)
+    pixels = max(_batch_rows(task) * task.run.image_size**2 for task in tasks)
+    activations = CPU_MB_PER_PIXEL * pixels * max(1, weights / TYPICAL_WEIGHTS_MB)
+    own = GPU_MEMBER_MB * min(len(tasks), 16) if gpu else activations + WEIGHT_COPIES * weights
+    return ceil((PROCESS_MB["gpu" if gpu else "cpu"] + own) * attempt)
+
+
+def feature_megabytes(rows: int, backbones: int, gpu: bool, attempt: int) -> int:
+    """For a job that holds these rows' features."""
+    return ceil((PROCESS_MB["gpu" if gpu else "cpu"] + 800 + FEATURE_MB * rows * backbones) * attempt)
+
+
+def weight_megabytes(weights: str | None) -> float:
+    """The size of a network's file; for one that has none, that of a ResNet-18."""
+    return Path(weights).stat().st_size / 1e6 if weights and Path(weights).is_file() else 47
 
 
 def _batch_rows(task: Task) -> int:
     return task.run.batch_size * (ENVIRONMENTS if task.run.balanced_batches else 1)
+
+
+def _total(counts: Any) -> int:
+    return sum(map(_total, counts.values())) if isinstance(counts, dict) else counts or 0

@@ -9,7 +9,7 @@ import pandas as pd
 
 from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
-from moonshape.tables.cells import NO_NUMBER, as_numbers
+from moonshape.tables.cell_values import NO_NUMBER, as_numbers
 from moonshape.tables.checks import check_one_spelling
 from moonshape.tables.headers import listed, words
 from moonshape.tables.reader import errors_of

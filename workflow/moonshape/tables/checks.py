@@ -7,7 +7,7 @@ import pandas as pd
 
 from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
-from moonshape.tables.cells import numeric_column
+from moonshape.tables.cell_values import numeric_column
 from moonshape.tables.columns import at
 
 SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|avg|median|std|stdev|sd|min|max)[:.]?"

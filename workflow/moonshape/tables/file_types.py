@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from moonshape.base.errors import InputError
-from moonshape.tables.cells import TEXT
+from moonshape.tables.cell_values import TEXT
 
 SEPARATORS = ",;\t|"
 MALFORMED = ["\ud800"]  # stands for a row whose quotes do not close; no UTF-8 file holds this

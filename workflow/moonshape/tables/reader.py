@@ -16,7 +16,7 @@ from moonshape.base.errors import InputError
 from moonshape.config.section import Section
 from moonshape.formats.splits import TRAIN
 from moonshape.tables import file_types
-from moonshape.tables.cells import TEXT, clean, shown_as_values, without_missing
+from moonshape.tables.cell_values import TEXT, clean, shown_as_values, without_missing
 from moonshape.tables.checks import without_total
 from moonshape.tables.columns import SPLITS
 from moonshape.tables.file_types import MALFORMED, Columns, Rows, SizeCheck

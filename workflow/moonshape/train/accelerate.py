@@ -6,7 +6,7 @@ import time
 import torch
 
 from moonshape.base.logs import log
-from moonshape.train.devices import Action, Lane, is_out_of_memory
+from moonshape.devices.host import Action, Lane, is_out_of_memory
 from moonshape.train.learner import Learner, forward
 
 WARM_UP_STEPS = 3

@@ -1,12 +1,13 @@
 """Feeding a run. A step reads only tensors that stay in place, so that a CUDA graph can replay it."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from moonshape.base.errors import InputError
+from moonshape.algorithms.lesson import Lesson
 from moonshape.formats.subset import Subset
-from moonshape.formats.task import Run, environments
 from moonshape.train.views import training_views
 
 UPLOAD_ROWS = 256
@@ -18,7 +19,6 @@ class Images:
     def __init__(self, subset: Subset, device: torch.device, resident: bool) -> None:
         self.subset = subset
         self.device = device
-        self.label = torch.from_numpy(subset.label).to(device)
         self.resident: Tensor | None = None
         if resident:
             pixels = torch.empty(subset.images.shape, dtype=torch.uint8, device=device)
@@ -36,28 +36,24 @@ class Images:
         )
 
 
-def draw_epoch(run: Run, subset: Subset, epoch: int) -> tuple[np.ndarray, np.ndarray]:
+def draw_epoch(
+    lesson: Lesson, weights: np.ndarray | None, aspect: np.ndarray, epoch: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each step's rows and views. They follow from the epoch's number, so a run can resume anywhere."""
-    steps = run.steps_per_epoch(subset)
-    order = run.random("order", epoch)
-    if run.balanced_batches:
-        rows = np.hstack([order.choice(members, (steps, run.batch_size)) for members in environments(subset)])
-    elif run.batch_size > subset.n_train:
-        raise InputError(f"batch_size {run.batch_size} is more than the {subset.n_train} training images.")
-    else:
-        rows = order.permutation(subset.n_train)[: steps * run.batch_size].reshape(steps, -1)
-    views = training_views(run.augment, subset.aspect[rows.ravel()], run.random("augmentation", epoch))
+    run = lesson.run
+    rows = lesson.epoch(weights, run.random("order", epoch))
+    views = training_views(run.augment, aspect[rows.ravel()], run.random("augmentation", epoch))
     return rows, views.reshape(*rows.shape, -1)
 
 
 class Batches:
     """Call `prepare` on the host before each step, and `take` inside it."""
 
-    def __init__(self, run: Run, images: Images) -> None:
-        self.run = run
+    def __init__(self, lesson: Lesson, images: Images) -> None:
+        self.draw = partial(draw_epoch, lesson, lesson.weights(), images.subset.aspect)
         self.images = images
         self.epoch = 0
-        self.host_rows, views = draw_epoch(run, images.subset, self.epoch)
+        self.host_rows, views = self.draw(self.epoch)
         self.rows = torch.tensor(self.host_rows, device=images.device)
         self.views = torch.tensor(views, device=images.device)
         self.cursor = torch.zeros(1, dtype=torch.long, device=images.device)
@@ -67,7 +63,7 @@ class Batches:
         epoch, position = divmod(step, len(self.host_rows))
         if epoch != self.epoch:
             self.epoch = epoch
-            self.host_rows, views = draw_epoch(self.run, self.images.subset, epoch)
+            self.host_rows, views = self.draw(epoch)
             self.rows.copy_(torch.from_numpy(self.host_rows))
             self.views.copy_(torch.from_numpy(views))
         if self.images.resident is None:
@@ -75,7 +71,7 @@ class Batches:
         self.cursor.fill_(position)
 
     def take(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Pixels, views and labels."""
+        """Pixels, views and row indices."""
         rows = self.rows.index_select(0, self.cursor)[0]
         pixels = self.staged if self.images.resident is None else self.images.resident.index_select(0, rows)
-        return pixels, self.views.index_select(0, self.cursor)[0], self.images.label.index_select(0, rows)
+        return pixels, self.views.index_select(0, self.cursor)[0], rows

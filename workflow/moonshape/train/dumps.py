@@ -1,31 +1,26 @@
-"""A run's prediction dump: a copy of its logits, outside the store."""
+"""A run's prediction dump: its logits of the test rows, for people and other programs. No stage reads it."""
 
+import json
 from pathlib import Path
 
-from moonshape.base.errors import InputError
-from moonshape.base.files import DamagedFile, read_arrays, write_arrays
-from moonshape.base.logs import log
-from moonshape.train.store import Arrays, StoredRun
+import numpy as np
+
+from moonshape.base.files import write_arrays
+from moonshape.formats.linear_heads import with_untrained
+from moonshape.formats.splits import TEST
+from moonshape.store.stored_run import StoredRun
 
 
-def write_dump(stored: StoredRun, path: str | Path, receipt: Path) -> Arrays:
-    dump = stored.dump()
-    if len(dump["duration"]) < len(stored.stops):
-        for stale in (Path(path), receipt):  # without its job's receipt, Snakemake schedules the run again
-            stale.unlink(missing_ok=True)
-        raise InputError(
-            f"The store lacks a part of {stored.task.name}. Run the same command again to train it."
-        )
+def write_dump(run: StoredRun, path: Path) -> None:
+    """Write each duration's logits, which are NaN if it diverged, with the rows' names and how it trained."""
+    subset, is_test = run.subset, run.subset.split[run.subset.scored] == TEST
+    logits = np.array([run.logits(step, subset.ids[subset.scored])[is_test] for step in run.stops])
+    records = [run.used[step].record or {} for step in run.stops]
+    dump = {
+        "key": run.folder.name,
+        "duration": run.task.durations,
+        "sample": subset.sample[subset.split == TEST],
+        "logits": with_untrained(logits, subset.trained_classes, len(subset.classes)),
+        "trained_with": [json.dumps(record["trained_with"]) for record in records],
+    }
     write_arrays(path, dump)
-    return dump
-
-
-def read_dump(stored: StoredRun, path: str | Path, receipt: Path) -> Arrays:
-    """One that is damaged, or from other settings or images, is written again."""
-    try:
-        dump = read_arrays(path)
-        if dump["key"] == stored.folder.name and tuple(dump["duration"]) == stored.task.durations:
-            return dump
-    except DamagedFile as damage:
-        log.warning("%s. It will be rebuilt.", damage)
-    return write_dump(stored, path, receipt)

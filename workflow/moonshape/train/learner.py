@@ -1,69 +1,71 @@
 """A network, its optimiser, and the one training step that CPUs and GPUs share."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from moonshape.algorithms.algorithm import Batch, Need
+from moonshape.algorithms.lesson import Lesson
+from moonshape.devices.host import Host
+from moonshape.formats.subset import Selection
 from moonshape.formats.task import Run
+from moonshape.heads.fitting import group_tensors
 from moonshape.train.batches import Batches, Images
-from moonshape.train.devices import Cpu
-from moonshape.train.network import build_network, colours, head_parameters
-from moonshape.train.objectives import OBJECTIVES
-from moonshape.train.views import Renderer, scoring_views
-
-SCORING_ROWS = 64
+from moonshape.train.network import Backbone, head_parameters
+from moonshape.train.scorer import Classifier
+from moonshape.train.views import Renderer
 
 
 class Learner:
-    def __init__(self, run: Run, weights: str | None, images: Images, host: Cpu) -> None:
-        self.run = run
+    def __init__(self, lesson: Lesson, weights: str | None, images: Images, host: Host) -> None:
+        def tensor(values: Any, dtype: torch.dtype | None = None) -> Tensor:
+            return torch.tensor(values, dtype=dtype or torch.get_default_dtype(), device=host.device)
+
+        self.run = lesson.run
+        self.algorithm = lesson.algorithm
         self.images = images
-        self.batches = Batches(run, images)
-        seed = int(run.random("weights").integers(2**63))
-        self.network = build_network(
-            run.architecture, run.image_size, len(images.subset.classes), weights, seed
-        )
-        host.place(self.network)
-        self.renderer = Renderer(run.image_size, *colours(self.network)).to(host.device)
-        self.environments = run.rows_per_step(images.subset) // run.batch_size
-        self.objective = OBJECTIVES[run.algorithm](self.environments).to(host.device)
-        self.optimizer = build_optimizer(run, self.network)
-        self.bf16 = not run.force_fp32 and host.uses_bf16(self.network)
-        self.loss = torch.zeros((), device=host.device)
+        self.batches = Batches(lesson, images)
+        self.classifier = Classifier(lesson, weights, host)
+        self.network, self.renderer = self.classifier.network, self.classifier.renderer
+        self.backbone = Backbone(self.network) if Need.FEATURES in lesson.needs else None
+        outputs = self.algorithm.outputs()
+        self.target, self.offset = tensor(outputs.target, torch.long), tensor(outputs.offset)
+        self.groups = group_tensors(self.algorithm, host.device)
+        self.algorithm_state = {name: tensor(value) for name, value in self.algorithm.state().items()}
+        self.optimizer = build_optimizer(self.run, self.network)
+        self.bf16 = not self.run.force_fp32 and host.uses_bf16(self.network)
+        self.loss = tensor(0.0)
         self.forward: Callable[..., Tensor] = forward
         self._training_mode()
 
     def prepare(self, step: int) -> None:
         """The host's share of a step: all that a CUDA graph cannot hold."""
         self.batches.prepare(step)
-        if self.run.penalty is not None:
-            self.objective.penalty.fill_(self.run.penalty if step >= (self.run.anneal_steps or 0) else 1.0)
-        if step == self.run.anneal_steps:  # the gradients' scale jumps here, which would upset Adam
+        for name, value in self.algorithm.schedule(step).items():
+            self.algorithm_state[name].fill_(value)
+        if self.algorithm.restarts(step):
             torch._foreach_zero_(list(self._optimizer_state().values()))
 
     def step(self) -> None:
-        pixels, views, labels = self.batches.take()
-        logits = self.forward(self.renderer, self.network, pixels, views, self.bf16)
-        shape = (self.environments, self.run.batch_size)
-        loss = self.objective(logits.unflatten(0, shape), labels.view(shape))
+        pixels, views, rows = self.batches.take()
+        logits = self.forward(self.renderer, self.network, pixels, views, self.bf16) + self.offset
+        groups = {name: values.index_select(0, rows) for name, values in self.groups.items()}
+        features = self.backbone.features().float() if self.backbone else None
+        batch = Batch(logits, self.target.index_select(0, rows), rows, **groups, features=features)
+        loss = self.algorithm.loss(batch, self.algorithm_state)
         loss.backward()
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.loss.copy_(loss.detach())
 
-    @torch.no_grad()
-    def score(self) -> np.ndarray:
-        """Logits of the test rows, never in bf16, which would round close logits into ties."""
-        subset = self.images.subset
-        rows = np.arange(subset.n_train, len(subset.label))
-        views = torch.from_numpy(scoring_views(self.run.augment, subset.aspect[rows])).to(self.images.device)
-        self.network.eval()
-        parts = [slice(start, start + SCORING_ROWS) for start in range(0, len(rows), SCORING_ROWS)]
-        logits = [self.network(self.renderer(self.images.read(rows[part]), views[part])) for part in parts]
+    def score(self, selections: list[Selection]) -> np.ndarray:
+        """The logits of these rows. Training goes on unchanged afterwards."""
+        logits = self.classifier.logits(selections, self.images)
         self._training_mode()
-        return torch.cat(logits).cpu().numpy()
+        return logits
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of all that steps change."""
@@ -76,8 +78,10 @@ class Learner:
             tensor.copy_(torch.from_numpy(state[name]))
 
     def _tensors(self) -> dict[str, Tensor]:
-        modules = self.network.state_dict(prefix="network.") | self.objective.state_dict(prefix="objective.")
-        return modules | self._optimizer_state() | {"loss": self.loss}
+        own = {f"objective.{name}": tensor for name, tensor in self.algorithm_state.items()}
+        return (
+            self.network.state_dict(prefix="network.") | own | self._optimizer_state() | {"loss": self.loss}
+        )
 
     def _optimizer_state(self) -> dict[str, Tensor]:
         return {

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from moonshape.base.errors import InputError
 from moonshape.base.plugins import is_plugin, load_plugin
-from moonshape.train.small_maps import use_matrix_products
+from moonshape.devices.small_maps import use_matrix_products
 from moonshape.train.timm_networks import build_timm, download_weights, native_size, timm_config
 from moonshape.train.weight_files import load_weights, save_weights
 
@@ -79,19 +79,22 @@ class Backbone(nn.Module):
         super().__init__()
         self.network = network
         self.pretrained_cfg = getattr(network, "pretrained_cfg", None)
-        self._read: list[Tensor] = []
+        self._read: dict[nn.Module, Tensor] = {}
         for layer in last_layers(network):
             layer.register_forward_pre_hook(self._keep_input)
 
     def _keep_input(self, layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         features = inputs[0].movedim(1, -1) if isinstance(layer, nn.Conv2d) else inputs[0]
         # A layer that reads each position is averaged afterwards, so the average is all that counts.
-        self._read.append(features.reshape(len(features), -1, features.shape[-1]).mean(1))
+        self._read[layer] = features.reshape(len(features), -1, features.shape[-1]).mean(1)
 
     def forward(self, images: Tensor) -> Tensor:
-        self._read.clear()
         self.network(images)
-        return torch.cat(self._read, 1)
+        return self.features()
+
+    def features(self) -> Tensor:
+        """What the last layers read in the network's latest pass. It is given once."""
+        return torch.cat([self._read.pop(layer) for layer in last_layers(self.network)], 1)
 
 
 def build_backbone(architecture: str, image_size: int, weights: str | None, seed: int) -> nn.Module:

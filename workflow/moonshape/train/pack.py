@@ -4,23 +4,30 @@ import gc
 from collections import deque
 from collections.abc import Callable
 
-from moonshape.base.errors import InputError
-from moonshape.base.logs import log
+from moonshape.base.files import DamagedFile
+from moonshape.base.logs import explained, is_disk_full, log
+from moonshape.devices.host import Host, is_out_of_memory
+from moonshape.store.stored_run import StoredRun
 from moonshape.train.batches import Images
-from moonshape.train.devices import Cpu, is_out_of_memory
-from moonshape.train.store import StoredRun
+from moonshape.train.goal import Goal
 from moonshape.train.trainer import Trainer
 
 
 class Pack:
-    def __init__(self, members: list[StoredRun], host: Cpu, checkpoint_seconds: float) -> None:
+    """`missing` has each member's step counts that are still to store."""
+
+    def __init__(
+        self, missing: dict[StoredRun, list[int]], goal: Goal, host: Host, checkpoint_seconds: float
+    ) -> None:
+        self.missing = missing
+        self.goal = goal
         self.host = host
         self.checkpoint_seconds = checkpoint_seconds
-        self.waiting = deque(members)
+        self.waiting = deque(missing)
         self.active: dict[StoredRun, Trainer] = {}
         self.failed: list[StoredRun] = []
         self.width = host.lanes
-        self.streams = not host.holds(members[0].subset)
+        self.streams = not host.holds(self.waiting[0].subset)
         self.images: Images | None = None
 
     def train(self) -> list[StoredRun]:
@@ -34,9 +41,11 @@ class Pack:
         return self.failed
 
     def _start(self, member: StoredRun) -> None:
-        if member.missing():
+        if stops := self.missing[member]:
             self.images = self.images or Images(member.subset, self.host.device, resident=not self.streams)
-            self.active[member] = Trainer(member, self.images, self.host, self.checkpoint_seconds)
+            self.active[member] = Trainer(
+                member, stops, self.goal, self.images, self.host, self.checkpoint_seconds
+            )
 
     def _advance(self, member: StoredRun) -> None:
         self.active[member].advance()
@@ -48,10 +57,14 @@ class Pack:
         try:
             return action(member)
         except Exception as error:
-            out_of_memory = is_out_of_memory(error)
-            if not out_of_memory:
+            if isinstance(error, DamagedFile) or is_disk_full(error):  # these are every member's
+                raise
+            if not (out_of_memory := is_out_of_memory(error)):
                 log.error(
-                    "%s failed: %s", member.task.name, error, exc_info=not isinstance(error, InputError)
+                    "%s failed: %s",
+                    member.task.name,
+                    explained(error) or error,
+                    exc_info=not explained(error),
                 )
         self._drop(member)  # only here, since the error's traceback held the member's tensors
         if out_of_memory and self._make_room(member):

@@ -1,92 +1,134 @@
-"""From a study's runs to its zoo."""
+"""From a study's scored models to its zoo."""
 
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from moonshape.base.errors import InputError, some
-from moonshape.base.files import read_json
 from moonshape.base.logs import log
-from moonshape.base.sheets import read_csv
+from moonshape.formats.linear_heads import with_untrained
 from moonshape.formats.predictions import Zoo
-from moonshape.formats.subset import Subset
-from moonshape.planning.plan import Plan
-from moonshape.train.dumps import read_dump
-from moonshape.train.store import Arrays, StoredRun
+from moonshape.formats.splits import VALIDATION
+from moonshape.formats.subset import Selection, Subset
+from moonshape.zoo.stored_zoo import Scored, StoredZoo
 
-MANIFEST = ("path", "split", "label", "attribute", "subpopulation", "cluster")
-
-
-def gather_study(plan: Plan, results: Path, dump_files: list[str] | None) -> Zoo:
-    """Without dump files, take what the store holds so far."""
-    if not (results / "subset.json").exists():
-        raise InputError(f"{results.name} has not started yet.")
-    subset = Subset.open(results / "subset")
-    runs = {name: StoredRun(task, subset) for name, task in plan.tasks.items()}
-    if dump_files is None:
-        dumps = {name: run.dump() for name, run in runs.items()}
-    else:
-        receipts = [results / "jobs" / f"{plan.job_of[name]}.json" for name in runs]
-        dumps = dict(zip(runs, map(read_dump, runs.values(), dump_files, receipts), strict=True))
-    manifest = read_csv(results / "manifest.csv", text=MANIFEST).fillna("")
-    return gather(plan, dumps, subset, manifest, read_json(results / "subset.json"))
+ROW_KEYS = ("label", "sample", "subpopulation", "attribute", "cluster")
 
 
-def gather(
-    plan: Plan, dumps: dict[str, Arrays], subset: Subset, manifest: pd.DataFrame, record: dict[str, Any]
-) -> Zoo:
-    """One zoo of every finished model that did not diverge."""
-    kept, diverged = [], []
-    for name, task in plan.tasks.items():
-        unit = "steps" if task.in_steps else "epochs"
-        for duration, logits in zip(dumps[name]["duration"], dumps[name]["logits"], strict=True):
-            if np.isfinite(logits).all():
-                kept.append((task.model_name(duration), name, logits, plan.settings[name] | {unit: duration}))
-            else:
-                diverged.append(task.model_name(duration))
+def gather(stored: StoredZoo, record: dict[str, Any], partial: bool = False) -> tuple[Zoo, dict[str, Any]]:
+    """One zoo of the models that did not diverge, and how each run was trained.
+
+    `record` is subset.json. A `partial` zoo has the models that have finished so far.
+    """
+    subset, rows = stored.subset, _rows(stored.selections)
+    choosing = rows.pop("split") == VALIDATION
+    parts = [np.flatnonzero(~choosing), np.flatnonzero(choosing & ~_fitted_on(stored))]
+    logits = [np.empty((stored.count(), len(part), len(subset.classes)), np.float32) for part in parts]
+    kept: list[Scored] = []
+    diverged: list[str] = []
+    runs: dict[str, Any] = {}
+    for model in stored.scored(partial):
+        run = runs.setdefault(model.task.name, {"key": model.key, "trained_with": {}})
+        run["trained_with"][model.duration], run["seconds"] = (
+            model.record["trained_with"],
+            model.record["seconds"],
+        )
+        if not np.isfinite(model.logits).all():
+            diverged.append(model.task.model_name(model.duration))
+            continue
+        for array, part in zip(logits, parts, strict=True):
+            array[len(kept)] = with_untrained(model.logits[part], subset.trained_classes, len(subset.classes))
+        kept.append(replace(model, logits=np.empty(0)))
     if diverged:
         log.warning("%d models diverged, and are left out of the fits: %s", len(diverged), some(diverged))
     if not kept:
         raise InputError("Every model diverged: lower grid.lr." if diverged else "No model has finished yet.")
-    models, runs, logits, points = zip(*kept, strict=True)
-    settings = pd.DataFrame(points)
-    return Zoo(
-        logits=np.stack(logits),
-        model=np.array(models),
-        run=np.array(runs),
-        settings={key: np.array(settings[key].tolist()) for key in settings},
-        majority=record["majority"],
-        diverged=np.array(diverged, str),
-        unfinished=sum(len(task.durations) for task in plan.tasks.values()) - len(kept) - len(diverged),
-        train_size=subset.n_train,
-        **_test_rows(subset, manifest),
-        **_training_shares(subset, manifest, record["train_shares"]),
+
+    test, validation = (
+        Zoo(
+            logits=array[: len(kept)],
+            classes=np.array(subset.classes),
+            model=np.array([model.task.model_name(model.duration) for model in kept]),
+            run=np.array([model.task.name for model in kept]),
+            settings=_settings(stored, kept),
+            majority=record["majority"],
+            own_names=record["own_names"],
+            diverged=np.array(diverged, str),
+            unfinished=stored.count() - len(kept) - len(diverged),
+            caveats=np.array(list(_caveats(stored, kept)), str),
+            train_size=subset.n_train,
+            **_part(rows, part),
+            **_training_shares(subset, record["train_shares"]),
+        )
+        for array, part in zip(logits, parts, strict=True)
     )
+    return replace(test, validation=validation if len(validation.label) else None), runs
 
 
-def _test_rows(subset: Subset, manifest: pd.DataFrame) -> Arrays:
-    test = manifest[subset.n_train :]
+def _rows(selections: list[Selection]) -> dict[str, Any]:
+    """What is known of the scored rows. A target has none of the attribute columns."""
+    rows: dict[str, Any] = {
+        key: np.concatenate([getattr(subset, key)[at] for subset, at in selections])
+        for key in (*ROW_KEYS, "split")
+    }
+    rows["attributes"] = {
+        name: np.concatenate([subset.attributes.get(name, subset.attribute)[at] for subset, at in selections])
+        for name in selections[0].subset.attributes
+    }
+    if not (rows["cluster"] != "").any():
+        del rows["cluster"]
+    return rows
+
+
+def _part(rows: dict[str, Any], part: np.ndarray) -> dict[str, Any]:
     return {
-        "label": subset.label[subset.n_train :],
-        "classes": np.array(subset.classes),
-        "sample": test["path"].to_numpy(str),
-        **{key: test[key].to_numpy(str) for key in ("subpopulation", "attribute", "cluster") if key in test},
+        key: _part(values, part) if isinstance(values, dict) else values[part] for key, values in rows.items()
     }
 
 
-def _training_shares(subset: Subset, manifest: pd.DataFrame, assumed: dict[str, float] | None) -> Arrays:
+def _fitted_on(stored: StoredZoo) -> np.ndarray:
+    """The scored rows that some model was fitted on. They cannot choose among the models."""
+    fitted = [stored.subset.ids[run.lesson.chosen] for run in stored.runs if run.lesson.refits]
+    return np.isin(stored.ids, fitted[0] if fitted else [])
+
+
+def _settings(stored: StoredZoo, models: list[Scored]) -> dict[str, np.ndarray]:
+    table = pd.DataFrame(stored.plan.settings[m.task.name] | {m.task.unit: m.duration} for m in models)
+    return {str(key): np.array(values.tolist()) for key, values in table.items()}
+
+
+def _caveats(stored: StoredZoo, models: list[Scored]) -> Iterable[str]:
+    """Precision follows the architecture, so it is remarked on only where one architecture has two."""
+    records = pd.DataFrame(
+        model.record["trained_with"] | {"kind": (model.task.run.architecture, model.task.run.frozen)}
+        for model in models
+    )
+    for key in ("precision", "torch", "timm"):
+        if (
+            records.groupby("kind")[key].nunique() if key == "precision" else records[[key]].nunique()
+        ).max() > 1:
+            counts = ", ".join(f"{n} with {value}" for value, n in sorted(Counter(records[key]).items()))
+            what = key if key == "precision" else f"version of {key}"
+            yield f"The models were not all trained with one {what}: {counts}."
+    if len(stored.plan.heads(stored.has_attributes)) < len(stored.plan.heads()):
+        yield "The training rows have no attribute, so the algorithms that need one were left out."
+
+
+def _training_shares(subset: Subset, assumed: dict[str, float] | None) -> dict[str, Any]:
     """Each cell's share. Where training rows have no attribute, each subpopulation's is `assumed`."""
     if assumed:
         return {
             "train_share": np.array(list(assumed.values())),
             "train_subpopulation": np.array(list(assumed)),
         }
-    train = manifest[: subset.n_train].assign(label=subset.label[: subset.n_train])
-    cells = (
-        train.value_counts(["label", "attribute", "subpopulation"], normalize=True).sort_index().reset_index()
+    train = pd.DataFrame(
+        {key: getattr(subset, key)[: subset.n_train] for key in ("label", "attribute", "subpopulation")}
     )
+    cells = train.value_counts(normalize=True).sort_index().reset_index()
     return {
         "train_share": cells["proportion"].to_numpy(),
         "train_label": cells["label"].to_numpy(),

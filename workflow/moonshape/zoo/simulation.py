@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, repeat
 
 import numpy as np
-from scipy.special import expit
+import torch
 
 from moonshape.config.simulation_keys import Gaussians, Simulation
 from moonshape.formats.predictions import MAJORITY, MINORITY, Zoo
+from moonshape.heads.descent import CrossEntropy, Recipe, descend
 
 CLASSES = np.array(["y=-1", "y=+1"])
 ATTRIBUTES = np.array(["a=-1", "a=+1"])
@@ -42,24 +43,35 @@ def draw(gaussians: Gaussians, majority: int, minority: int, rng: np.random.Gene
     return Points(np.column_stack([core, spurious, np.ones(len(cell))]).astype(np.float32, order="C"), cell)
 
 
-def descend(
-    points: Points, lrs: list[float], batch_size: int, rngs: list[np.random.Generator]
-) -> Iterator[np.ndarray]:
-    """Plain minibatch SGD for several runs at once. Yields weights, runs x features, after each epoch."""
+def logistic_regressions(
+    points: Points, lrs: list[float], batch_size: int, rngs: list[np.random.Generator], epochs: list[int]
+) -> np.ndarray:
+    """Plain minibatch SGD, a run for each rate and stream. Returns weights: `epochs` x runs x features.
+
+    A head has a logit for each class. Their difference is the one logit of a logistic regression, and
+    moves as that does at twice the head's rate.
+    """
     rows, width = points.features.shape
-    bound = 1 / np.sqrt(width - 1)
-    weights = np.array([rng.uniform(-bound, bound, (width, 1)) for rng in rngs], np.float32)
-    step = np.array(lrs, np.float32)[:, None, None] / batch_size
-    signed = points.features * (2 * points.label - 1).astype(np.float32)[:, None]
-    while True:
-        order = np.array([rng.permutation(rows) for rng in rngs])
-        for start in range(0, rows - batch_size + 1, batch_size):  # the incomplete last batch is dropped
-            batch = signed.take(order[:, start : start + batch_size], axis=0)
-            weights += batch.mT @ (step * expit(-(batch @ weights)))
-        yield weights[..., 0].copy()
+    steps, bound = rows // batch_size, 1 / np.sqrt(width - 1)  # the incomplete last batch is dropped
+    start = torch.from_numpy(np.array([rng.uniform(-bound, bound, width) for rng in rngs], np.float32))
+    orders = [
+        (rng.permutation(rows)[: steps * batch_size].reshape(steps, -1) for rng in repeat(rng))
+        for rng in rngs
+    ]
+    models = descend(
+        torch.from_numpy(points.features)[None],
+        torch.zeros(len(lrs), dtype=torch.long),
+        torch.stack([-start, start], 1) / 2,
+        list(orders),
+        CrossEntropy(torch.from_numpy(points.label).expand(len(lrs), -1), torch.zeros(len(lrs), 2)),
+        Recipe(torch.tensor(lrs)[:, None, None] / 2),
+        [steps * epoch for epoch in epochs],
+    )
+    return np.array([models[steps * epoch].diff(dim=1)[:, 0].numpy() for epoch in epochs])
 
 
 def simulate(study: Simulation) -> Zoo:
+    """Draw the points, train the grid on them, and score it."""
     gaussians = study.simulation
     majority = round(gaussians.p_maj * gaussians.n)
     train_rng, test_rng = np.random.default_rng(gaussians.seed).spawn(2)
@@ -95,9 +107,8 @@ def _models(train: Points, study: Simulation) -> Iterator[tuple[tuple[float, int
         runs = siblings[first : first + RUNS_AT_ONCE]
         # A stream for each run: runs that shared one would agree more, and depend on the rest of the grid.
         rngs = [np.random.default_rng([seed, batch_size, *lr.as_integer_ratio()]) for lr, seed in runs]
-        trajectory = descend(train, [lr for lr, _ in runs], batch_size, rngs)
-        for epoch, weights in zip(range(1, max(grid.epochs) + 1), trajectory, strict=False):
-            if epoch in grid.epochs:
-                yield from (
-                    ((lr, batch_size, seed, epoch), w) for (lr, seed), w in zip(runs, weights, strict=True)
-                )
+        fitted = logistic_regressions(train, [lr for lr, _ in runs], batch_size, rngs, grid.epochs)
+        for epoch, weights in zip(grid.epochs, fitted, strict=True):
+            yield from (
+                ((lr, batch_size, seed, epoch), w) for (lr, seed), w in zip(runs, weights, strict=True)
+            )

@@ -1,0 +1,57 @@
+# The quick zoo: each backbone embeds each image once, and all the heads train together on those features.
+
+
+rule embed:
+    input:
+        "results/{study}/{part}.json",
+        INPUTS.networks,
+        due("embed"),
+    output:
+        "results/{study}/{part}/features/{backbone}.json",
+    log:
+        "logs/{study}/embed/{part}-{backbone}.log",
+    benchmark:
+        "logs/{study}/embed/{part}-{backbone}.tsv"
+    wildcard_constraints:
+        study=TRAINED,
+        part="subset|target",
+    conda:
+        ENV
+    threads: NEEDS.embedding_threads
+    resources:
+        gpu=0,
+        device=NEEDS.device,
+        store_user=CALL.user,
+        mem_mb=NEEDS.embedding_megabytes,
+        runtime=NEEDS.embedding_minutes,
+    params:
+        order=order("embed"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/embed_images.py" {STORE}'
+
+
+rule heads:
+    input:
+        INPUTS.features,
+        due("heads"),
+    output:
+        "results/{study}/heads.json",
+    log:
+        "logs/{study}/heads.log",
+    benchmark:
+        "logs/{study}/heads.tsv"
+    wildcard_constraints:
+        study=TRAINED,
+    conda:
+        ENV
+    threads: NEEDS.heads_threads
+    resources:
+        gpu=0,
+        device=NEEDS.device,
+        store_user=CALL.user,
+        mem_mb=NEEDS.heads_megabytes,
+        runtime=lambda wildcards, attempt: 30 * attempt,
+    params:
+        order=order("heads"),
+    shell:
+        f'python "$MOONSHAPE_SCRIPTS/train_heads.py" {STORE}'

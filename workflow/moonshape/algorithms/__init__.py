@@ -1,0 +1,1 @@
+"""Training algorithms, which heads and whole networks share."""

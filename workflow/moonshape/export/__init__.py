@@ -1,0 +1,1 @@
+"""A chosen model outside the store: writing it, and predicting with it."""

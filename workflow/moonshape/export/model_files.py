@@ -1,0 +1,72 @@
+"""Writing `model.safetensors` and `config.json` for one of a study's models."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from moonshape.base.errors import InputError
+from moonshape.base.files import write_json
+from moonshape.formats.task import Task
+from moonshape.heads.quick_zoo import load_heads
+from moonshape.train.complete import complete
+from moonshape.train.embedding import RANDOM_SEED
+from moonshape.train.goal import Goal
+from moonshape.train.network import build_backbone, save_weights, timm_config
+from moonshape.zoo.stored_zoo import StoredZoo
+
+WEIGHTS, CONFIG = "model.safetensors", "config.json"
+
+
+def export(stored: StoredZoo, model: str, decoding: dict[str, Any], folder: Path, device: str) -> np.ndarray:
+    """Write the model into `folder`, and return its logits of the study's scored rows.
+
+    A network whose weights the store did not keep trains again, and is from then on the study's model.
+    """
+    task, duration = stored.plan.model(model)
+    write = _head if task.run.frozen else _network
+    weights, config, logits = write(stored, task, duration, device)
+    if not np.isfinite(logits).all():
+        raise InputError(f"{model} diverged, so it has no weights to use.")
+    config["moonshape"] |= {"classes": _classes(stored), "image_size": task.run.image_size}
+    config["moonshape"] |= {"augment": task.run.augment, "decoding": decoding}
+    save_weights(weights, folder / WEIGHTS)
+    write_json(folder / CONFIG, config)
+    return logits
+
+
+def _classes(stored: StoredZoo) -> list[str]:
+    return [stored.subset.classes[index] for index in stored.subset.trained_classes]
+
+
+def _network(stored: StoredZoo, task: Task, duration: int, device: str) -> tuple[dict[str, Tensor], Any, Any]:
+    alone = replace(task, durations=(duration,))
+    (run,) = complete([alone], stored.subset, Goal(stored.selections, needs_weights=True), device)
+    logits = run.logits(run.stops[0], stored.ids)
+    weights = {
+        name: torch.from_numpy(array) for name, array in (run.used[run.stops[0]].weights() or {}).items()
+    }
+    of_class = run.lesson.of_class.tolist()
+    names = [_classes(stored)[index] for index in of_class]
+    config = timm_config(task.run.architecture, task.run.image_size, names, task.run.augment) or {}
+    own = {"key": run.folder.name, "network": task.run.architecture, "of_class": of_class}
+    return weights, config | {"moonshape": own}, logits
+
+
+def _head(stored: StoredZoo, task: Task, duration: int, _device: str) -> tuple[dict[str, Tensor], Any, Any]:
+    group = next((group for group in stored.heads if task in group.tasks), None)
+    if group is None:
+        raise InputError(f"{task.name} needs each training row's attribute, and so was not trained.")
+    heads, _ = load_heads(group)
+    index = [(each, d) for each in group.tasks for d in each.durations].index((task, duration))
+    weights = dict(zip(["head.weight", "head.bias"], map(torch.from_numpy, heads.layer(index)), strict=True))
+    backbones = [source.backbone for source in group.sources]
+    for number, backbone in enumerate(backbones):
+        network = build_backbone(backbone.architecture, backbone.image_size, backbone.weights, RANDOM_SEED)
+        weights |= network.state_dict(prefix=f"backbones.{number}.")
+    own = {"key": group.folder.name, "backbones": [each.architecture for each in backbones]}
+    logits = heads.logits(np.hstack([source.values.get(stored.ids) for source in group.sources]))[index]
+    return weights, {"moonshape": own | {"of_class": heads.of_class.tolist()}}, logits

@@ -1,0 +1,86 @@
+"""The functions that the rules' `input` names: which files each job waits for."""
+
+from typing import Any
+
+from moonshape.config.architectures import file_name
+from moonshape.planning.orders import Orders, network_name
+from moonshape.planning.plan import HUB_WEIGHTS
+
+DOWNLOAD = "resources/datasets/{dataset}.json"  # the files lie in the folder of that name, and are no outputs
+
+
+class Inputs:
+    def __init__(self, orders: Orders) -> None:
+        self.orders = orders
+        studies = [orders.study(name) for name in orders.plans]
+        self.architectures = {file_name(a): a for study in studies for a in study.grid.all_of("architecture")}
+
+    def download(self, wildcards: Any) -> list[str]:
+        study = self.orders.study(wildcards.study)
+        return [DOWNLOAD.format(dataset=study.dataset)] if study.needs_download else []
+
+    def checked_weights(self, wildcards: Any) -> list[str]:
+        """Of a `check` job."""
+        network = self.orders.networks(wildcards.study)[wildcards.network]
+        return _downloaded(network["architecture"], network["weights"])
+
+    def networks(self, wildcards: Any) -> list[str]:
+        """Of a job that runs networks: their downloaded weights, and that they were tried."""
+        if "backbone" in wildcards.keys():  # noqa: SIM118 (it is a list)
+            backbone = self.orders.plans[wildcards.study].backbones[wildcards.backbone]
+            used = {(backbone.architecture, backbone.weights)}
+        else:
+            used = {(task.run.architecture, task.weights) for task in self.orders.tasks_of(dict(wildcards))}
+        tried = self.orders.networks(wildcards.study).keys() & {network_name(*network) for network in used}
+        checks = [f"results/{wildcards.study}/networks/{name}.json" for name in tried]
+        return sorted([*checks, *(file for network in used for file in _downloaded(*network))])
+
+    def trained(self, wildcards: Any) -> list[str]:
+        """Of a `score` job."""
+        jobs = self.orders.scored_networks(wildcards.study)[wildcards.network]
+        return [f"results/{wildcards.study}/jobs/{job}.json" for job in jobs]
+
+    def features(self, wildcards: Any, part: str = "subset") -> list[str]:
+        backbones = self.orders.plans[wildcards.study].backbones
+        return [f"results/{wildcards.study}/{part}/features/{name}.json" for name in backbones]
+
+    def models(self, wildcards: Any) -> list[str]:
+        """Of a `gather` job."""
+        name, runs = wildcards.study, self.orders.plans[wildcards.study]
+        files = [f"results/{name}/jobs/{job}.json" for job in runs.jobs]
+        files += [f"results/{name}/heads.json"] if runs.backbones else []
+        files += [
+            f"results/{name}/target/scores/{network}.json" for network in self.orders.scored_networks(name)
+        ]
+        return files + [file for part in self.orders.parts(name) for file in self.features(wildcards, part)]
+
+    def source(self, wildcards: Any) -> str:
+        """What a study's analysis reads."""
+        return self._source(wildcards.study)
+
+    def results(self, studies: list[str]) -> list[str]:
+        """All that `load_study` reads of these studies, each one's summary first."""
+        files = ("summary.json", "accuracy.parquet", "groups.parquet")
+        return [
+            path for name in studies for path in (*(f"results/{name}/{f}" for f in files), self._source(name))
+        ]
+
+    def estimates(self, wildcards: Any) -> list[str]:
+        files = ["estimates.csv", "estimates.json", "figures/estimates.png"]
+        return [
+            f"results/{wildcards.study}/{file}"
+            for file in files
+            if self.orders.has_predictions(wildcards.study)
+        ]
+
+    def _source(self, name: str) -> str:
+        return (
+            f"results/{name}/{'predictions.npz' if self.orders.has_predictions(name) else 'imported.parquet'}"
+        )
+
+
+def _downloaded(architecture: str, weights: str | None) -> list[str]:
+    """A file of the user's is no input: Snakemake would read braces in its path as wildcards."""
+    return (
+        [weights] if weights == HUB_WEIGHTS.format(architecture=file_name(architecture)) and weights else []
+    )

@@ -1,0 +1,137 @@
+"""The functions that the rules' `resources` and `threads` name."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from moonshape.base.errors import InputError
+from moonshape.base.files import read_json
+from moonshape.base.install import RESULTS
+from moonshape.datasets import PUBLISHED
+from moonshape.planning import requests
+from moonshape.planning.machine import usable_cores
+from moonshape.planning.orders import Orders
+
+PLUGIN_GPU_MODEL = re.compile(r"[\w.]+", re.ASCII)  # all that Snakemake's SLURM plugin takes
+
+
+class Resources:
+    """Snakemake calls each with the arguments that it names."""
+
+    def __init__(self, workflow: Any, orders: Orders) -> None:
+        self.workflow = workflow
+        self.orders = orders
+        self._rows = cache(lambda name, _drawn_at: requests.rows_of(name, orders.study(name)))
+        self.target_rows = cache(
+            lambda name: requests.count_images(t) if (t := orders.study(name).target) else 0
+        )
+
+    def rows(self, name: str) -> tuple[int, int]:
+        """A study's training rows and its others. They are a guess until its subset is drawn."""
+        record = RESULTS / name / "subset.json"
+        return self._rows(name, record.exists() and record.stat().st_mtime_ns)
+
+    def asks_for_gpu(self, rulename: str) -> bool:
+        """In any of the ways that a cluster's profile can."""
+        given = self.workflow.get_rule(rulename).resources
+        gpu, model, gres, extra = (
+            given[key].value if key in given else "" for key in ("gpu", "gpu_model", "gres", "slurm_extra")
+        )
+        if model and not PLUGIN_GPU_MODEL.fullmatch(model):
+            raise InputError(
+                f"Snakemake's SLURM plugin refuses the gpu_model '{model}'. Leave it out, set 'gpu: 0', "
+                f"and give slurm_extra: \"'--gpus-per-node={model}:1'\""
+            )
+        return bool(gpu or model) or "gpu" in str(gres) or "--gpus" in str(extra)
+
+    def device(self, wildcards: Any, rulename: str) -> str:
+        """What `claim_device` is asked for. On a cluster a job takes only a GPU that it was given."""
+        wanted, granted = self.orders.study(wildcards.study).device, self.asks_for_gpu(rulename)
+        if wanted == "cpu" or not self.workflow.remote_exec:
+            return "cuda" if granted and wanted == "auto" else wanted
+        return "granted" if granted or wanted == "cuda" else "cpu"
+
+    def keep_kb(self, wildcards: Any) -> int:
+        """Each fine-tuned model's equal share of the study's budget for weights."""
+        return int(self.orders.keep_bytes(wildcards.study) / 1000)
+
+    def decoding_threads(self, wildcards: Any) -> int:
+        return usable_cores() if self.orders.study(wildcards.study).dataset in (None, *PUBLISHED) else 1
+
+    def decoding_megabytes(self, wildcards: Any, threads: int, attempt: int) -> int:
+        """A published archive is read in memory."""
+        is_archive = self.orders.study(wildcards.study).dataset in PUBLISHED
+        return attempt * ((6000 if is_archive else 1000) + 500 * threads)
+
+    def embedding_threads(self, wildcards: Any) -> int:
+        """A study's backbones work side by side."""
+        return max(1, usable_cores() // len(self.orders.plans[wildcards.study].backbones))
+
+    def scoring_threads(self, wildcards: Any) -> int:
+        """So do its architectures."""
+        return max(1, usable_cores() // len(self.orders.scored_networks(wildcards.study)))
+
+    def heads_threads(self, wildcards: Any) -> int:
+        """A step's products are too small for more."""
+        return min(usable_cores(), 4)
+
+    def embedding_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
+        weights = self.orders.plans[wildcards.study].backbones[wildcards.backbone].weights
+        needed = requests.feature_megabytes(0, 1, self.asks_for_gpu(rulename), attempt)
+        return int(needed + 4 * requests.weight_megabytes(weights))
+
+    def embedding_minutes(self, wildcards: Any, attempt: int, rulename: str) -> int:
+        rows = sum(self.rows(wildcards.study)) + self.target_rows(wildcards.study)
+        pixels = rows * self.orders.study(wildcards.study).image_size ** 2
+        return requests.minutes(pixels, self.asks_for_gpu(rulename), attempt)
+
+    def heads_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
+        backbones = len(self.orders.plans[wildcards.study].backbones)
+        return requests.feature_megabytes(
+            self.rows(wildcards.study)[0], backbones, self.asks_for_gpu(rulename), attempt
+        )
+
+    def training_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
+        tasks = self.orders.tasks_of(dict(wildcards))
+        return requests.training_megabytes(tasks, self.asks_for_gpu(rulename), attempt)
+
+    def export_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
+        return self.training_megabytes(wildcards, attempt, rulename) + self.zoo_megabytes(wildcards, attempt)
+
+    def training_minutes(self, wildcards: Any, attempt: int, rulename: str) -> int:
+        rows = self.rows(wildcards.study)[0]
+        pixels = sum(requests.shown_pixels(task, rows) for task in self.orders.tasks_of(dict(wildcards)))
+        return requests.minutes(pixels, self.asks_for_gpu(rulename), attempt)
+
+    def zoo_megabytes(self, wildcards: Any, attempt: int) -> int:
+        """For a job that holds a trained zoo's logits."""
+        name = wildcards.study.partition("/")[0]
+        runs, rows, record = (
+            self.orders.plans[name],
+            self.rows(name)[1] + self.target_rows(name),
+            RESULTS / name / "subset.json",
+        )
+        models = sum(len(task.durations) for task in runs.tasks.values())
+        classes = len(_classes(record))
+        return int(
+            attempt * (1000 + rows * (models * classes * 6e-6 + requests.FEATURE_MB * len(runs.backbones)))
+        )
+
+    def import_megabytes(self, wildcards: Any, attempt: int) -> int:
+        """Compressed or as text, predictions grow about tenfold in memory."""
+        source = Path(self.orders.study(wildcards.study).predictions)
+        return attempt * (
+            min(int(1500 + 10 * source.stat().st_size / 1e6), 12_000) if source.is_file() else 8000
+        )
+
+    def analysis_megabytes(self, wildcards: Any, input: Any, attempt: int) -> int:
+        """It grows with the zoos, which are among the inputs."""
+        return int(attempt * (1500 + 3 * sum(Path(file).stat().st_size for file in input) / 1e6))
+
+
+def _classes(record: Path) -> list[str]:
+    try:
+        return read_json(record)["classes"]
+    except (FileNotFoundError, InputError):  # it is rebuilt before this job runs
+        return ["", ""]

@@ -1,0 +1,75 @@
+"""Running a network, or a backbone, on images as they are scored."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from moonshape.algorithms.lesson import Lesson
+from moonshape.devices.host import Host
+from moonshape.formats.linear_heads import class_logits
+from moonshape.formats.subset import Selection
+from moonshape.store.entry import Arrays
+from moonshape.train.batches import Images
+from moonshape.train.network import build_network, colours
+from moonshape.train.views import Renderer, scoring_views
+
+SCORING_PIXELS = 64 * 224**2  # in one batch, at most
+SCORING_ROWS = 64
+
+
+class Scorer:
+    """Never in bf16, which would round close logits into ties."""
+
+    def __init__(self, network: Any, image_size: int, augment: str, host: Host) -> None:
+        host.place(network)
+        self.network = network
+        self.renderer = Renderer(image_size, *colours(network)).to(host.device)
+        self.augment = augment
+        self.device = host.device
+        self.rows_at_once = min(SCORING_ROWS, max(1, SCORING_PIXELS // image_size**2))
+
+    @torch.no_grad()
+    def __call__(self, pixels: Tensor, aspect: np.ndarray) -> Tensor:
+        """The network's outputs for a batch of stored pixels. It must be in eval mode."""
+        views = torch.from_numpy(scoring_views(self.augment, aspect)).to(self.device)
+        return self.network(self.renderer(pixels, views))
+
+    def outputs(self, selections: list[Selection], images: Images | None = None) -> np.ndarray:
+        """Rows x outputs, for the selections in turn. `images` may hold a subset that is on the device."""
+        self.network.eval()
+        parts = []
+        for subset, rows in selections:
+            source = images if images and images.subset is subset else Images(subset, self.device, False)
+            for start in range(0, len(rows), self.rows_at_once):
+                batch = rows[start : start + self.rows_at_once]
+                parts.append(self(source.read(batch), subset.aspect[batch]))
+            subset.verify()
+        return torch.cat(parts).cpu().numpy()
+
+
+class Classifier(Scorer):
+    """A run's network, as it starts from the file `weights`."""
+
+    def __init__(self, lesson: Lesson, weights: str | None, host: Host) -> None:
+        run, self.of_class = lesson.run, lesson.of_class
+        seed = int(run.random("weights").integers(2**63))
+        torch.backends.cudnn.allow_tf32 = not run.force_fp32
+        network = build_network(run.architecture, run.image_size, len(self.of_class), weights, seed)
+        super().__init__(network, run.image_size, run.augment, host)
+
+    def logits(self, selections: list[Selection], images: Images | None = None) -> np.ndarray:
+        """Rows x classes."""
+        return class_logits(self.outputs(selections, images), self.of_class)
+
+    def weights(self, max_bytes: float) -> Arrays | None:
+        """A copy of them, unless they are larger."""
+        tensors = self.network.state_dict()
+        if sum(tensor.nbytes for tensor in tensors.values()) > max_bytes:
+            return None
+        return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
+
+    def load(self, weights: Arrays) -> None:
+        """Undo `weights`."""
+        self.network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})

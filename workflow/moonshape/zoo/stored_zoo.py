@@ -1,0 +1,94 @@
+"""A study's trained models, as the store holds them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from moonshape.formats.subset import Selection, Subset
+from moonshape.formats.task import Task
+from moonshape.formats.zoo_plan import Plan
+from moonshape.heads.quick_zoo import head_groups, load_heads
+from moonshape.store.entry import Entry
+from moonshape.store.stored_features import StoredFeatures
+from moonshape.store.stored_heads import StoredHeads
+from moonshape.store.stored_run import StoredRun
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One model on the rows of `StoredZoo.selections`."""
+
+    task: Task
+    duration: int
+    logits: np.ndarray  # rows x trained classes; not finite if it diverged
+    key: str  # of its entry in the store
+    record: dict[str, Any]  # `seconds` and `trained_with`
+
+
+class StoredZoo:
+    """`folder` is results/<study>, which has the subset and, if `with_target`, the target."""
+
+    def __init__(self, plan: Plan, folder: Path, with_target: bool = False) -> None:
+        self.plan = plan
+        self.subset = Subset.open(folder / "subset")
+        parts = [self.subset, *([Subset.open(folder / "target")] if with_target else [])]
+        self.selections = [Selection.scored(part) for part in parts]
+        self.ids = np.concatenate([selection.ids for selection in self.selections])
+        self.has_attributes = bool((self.subset.attribute[: self.subset.n_train] != "").all())
+
+    @cached_property
+    def runs(self) -> list[StoredRun]:
+        """The whole networks."""
+        return [StoredRun(task, self.subset) for task in self.plan.tasks.values() if not task.run.frozen]
+
+    @cached_property
+    def features(self) -> dict[str, StoredFeatures]:
+        return {name: StoredFeatures(backbone) for name, backbone in self.plan.backbones.items()}
+
+    @cached_property
+    def heads(self) -> list[StoredHeads]:
+        return head_groups(self.plan.heads(self.has_attributes), self.features, self.subset)
+
+    def entries(self) -> list[Entry]:
+        """All that the study uses of the store."""
+        earlier = filter(None, (run.earlier() for run in self.runs))
+        return [*self.runs, *earlier, *self.features.values(), *self.heads]
+
+    def count(self) -> int:
+        """How many models the zoo has once it is finished."""
+        tasks = [*(run.task for run in self.runs), *(task for group in self.heads for task in group.tasks)]
+        return sum(len(task.durations) for task in tasks)
+
+    def scored(self, finished_only: bool = False) -> Iterator[Scored]:
+        """Each model's logits. With `finished_only`, those that the store lacks are passed over."""
+        for run in self.runs:
+            for duration, step in zip(run.task.durations, run.stops, strict=True):
+                if not finished_only or run.scored(step, self.ids):
+                    logits = run.logits(step, self.ids)
+                    yield Scored(run.task, duration, logits, run.folder.name, run.used[step].record or {})
+        features: dict[StoredFeatures, np.ndarray] = {}
+        for group in self.heads:
+            if finished_only and not (group.file.exists() and all(map(self._is_embedded, group.sources))):
+                continue
+            features |= {each: each.values.get(self.ids) for each in group.sources if each not in features}
+            heads, record = load_heads(group)
+            models = [(task, duration) for task in group.tasks for duration in task.durations]
+            each_logits = heads.logits(np.hstack([features[source] for source in group.sources]))
+            for model, logits in zip(models, each_logits, strict=True):
+                yield Scored(*model, logits, group.folder.name, record)
+
+    def files(self) -> list[Path]:
+        """What `scored` has rested on."""
+        features = [file for each in self.features.values() for file in sorted(each.values.used)]
+        return [
+            *(file for run in self.runs for file in run.files()),
+            *features,
+            *(g.file for g in self.heads),
+        ]
+
+    def _is_embedded(self, features: StoredFeatures) -> bool:
+        return not len(features.values.lacking(self.ids))

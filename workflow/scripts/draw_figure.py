@@ -1,0 +1,7 @@
+from moonshape.base.step import step
+from moonshape.config.figure_keys import Figure
+from moonshape.figures.figure_files import write_figure
+
+with step() as job:
+    summaries = [file for file in job.input if file.endswith("summary.json")]
+    write_figure(job.output[0], Figure(**job.settings["figure"]), summaries, job.settings["images"])
