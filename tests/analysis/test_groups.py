@@ -157,7 +157,7 @@ def test_rows_and_target_hold_the_recommended_models_predictions(built, zoo):
     )
 
     zoo.save(results.folder / "predictions.npz")
-    write_analysis(results.folder, "zoo", Analysis())
+    write_analysis(results.folder / "predictions.npz", "zoo", Analysis())
     assert not (results.folder / "target.csv").exists()
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.known_answers import Setting, simulate_known
-from moonshape.analysis.analyse import analyse_accuracies, analyse_zoo
+from moonshape.analysis.analyse import analyse_accuracies
 from moonshape.analysis.comparison import compare
 from moonshape.analysis.result_files import write_analysis
 from moonshape.analysis.results import load_study
@@ -132,11 +132,10 @@ def test_a_settings_effect_names_the_setting(study):
 def test_the_page_says_how_the_zoo_was_made(built, frozen, kind):
     zoo = simulate_known(Setting(gaps=(20, 8), models=5), seed=0)[0]
     settings = {"frozen": np.full(10, frozen), "sampler": np.repeat(["plain", "balanced"], 5)}
-    zoo = replace(zoo, settings=zoo.settings | settings)
-    object.__setattr__(zoo, "caveats", np.array(["Trained under two <precisions>."]))
-    results = analyse_zoo(zoo, "zoo", Analysis())
-    write_page(results, path := built(zoo).folder / "page.html")
-    page = words(path)
+    caveats = np.array(["Trained under two <precisions>."])
+    page = words(
+        built(replace(zoo, settings=zoo.settings | settings, caveats=caveats)).folder / "diagnosis.html"
+    )
     assert kind in page and "Trained under two <precisions>." in page
     assert "differ in the sampler as well as the loss" in page and "“balanced” for decorrelate" in page
 
@@ -158,7 +157,7 @@ def test_the_index_lists_every_built_study_and_pairs_those_on_the_same_rows(tmp_
     for name, gaps in {"first": (30,), "mended": (30, 10, 2)}.items():
         zoo = simulate_known(Setting(gaps=gaps, models=5), seed=0)[0]
         replace(zoo, sample=np.arange(800).astype(str)).save(tmp_path / name / "predictions.npz")
-        write_analysis(tmp_path / name, name, Analysis())
+        write_analysis(tmp_path / name / "predictions.npz", name, Analysis())
     shutil.copytree(Path(__file__).parent / "stored-study-1", tmp_path / "old")
     shutil.copytree(tmp_path / "first", tmp_path / "cut", ignore=shutil.ignore_patterns("accuracy.*"))
     write_index([tmp_path / "first/summary.json"], tmp_path / "index.html")

@@ -65,7 +65,7 @@ def summarise_zoo(
         "n_validation": 0 if zoo.validation is None else int(np.sum(zoo.validation.label >= 0)),
         "n_target": int(np.sum(zoo.label < 0)),
         "test_rows": _digest(zoo),
-        "caveats": [str(caveat) for caveat in getattr(zoo, "caveats", [])],
+        "caveats": zoo.caveats.tolist(),
         "agreement": mean_agreement(zoo),
         "constant_guess": _constant_guess(zoo, test.sides),
     }, picks
