@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import yaml
 
-from benchmarks.timing import Call, timed
+from benchmarks.timing import study_call, timed
 from moonshape import load_study
 from moonshape.base.install import ROOT
 from moonshape.config.training_keys import DEFAULTS
@@ -23,12 +23,6 @@ from moonshape.planning.machine import usable_cores
 from moonshape.planning.plan import HUB_WEIGHTS
 
 TARGET_IMAGES = 1000
-
-
-def snakemake(folder: Path, study: dict, *targets: str) -> Call:
-    (folder / "study.json").write_text(json.dumps({"run": "quick", "studies": {"quick": study}}))
-    command = [sys.executable, "-m", "snakemake", *targets, "--cores", "8", "--snakefile", ROOT / "Snakefile"]
-    return timed([*command, "--configfile", "study.json"], cwd=folder)
 
 
 def plain_epochs(folder: Path, images: Path, manifest: pd.DataFrame, batch_size: int) -> tuple[float, float]:
@@ -56,20 +50,20 @@ def main() -> None:
 
     with TemporaryDirectory() as name:
         folder = Path(name)
-        snakemake(
+        study_call(
             folder, study, *(HUB_WEIGHTS.format(architecture=a) for a in DEFAULTS[True]["architecture"])
         )
-        calls = {"files to pages": snakemake(folder, study), "a second call": snakemake(folder, study)}
+        calls = {"files to pages": study_call(folder, study), "a second call": study_call(folder, study)}
         manifest, models = (
-            pd.read_csv(folder / "results/quick/manifest.csv"),
-            load_study(folder / "results/quick").accuracy,
+            pd.read_csv(folder / "results/study/manifest.csv"),
+            load_study(folder / "results/study").accuracy,
         )
         (folder / "new").mkdir()
         for file in sorted(set(images.glob("train/bird/*")) - {images / path for path in manifest.path})[
             :TARGET_IMAGES
         ]:
             shutil.copy(file, folder / "new")
-        calls[f"{TARGET_IMAGES:,} new images, to pages"] = snakemake(folder, study | {"target": "new"})
+        calls[f"{TARGET_IMAGES:,} new images, to pages"] = study_call(folder, study | {"target": "new"})
 
         print(f"{len(models)} models, {len(manifest):,} images, {usable_cores()} cores")
         print("| Work | Seconds | Peak MB | Times the quick zoo |\n|---|---|---|---|")

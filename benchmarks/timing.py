@@ -1,13 +1,17 @@
 """The wall time and peak memory of a command."""
 
+import json
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import psutil
+
+from moonshape.base.install import ROOT
 
 
 class Call(NamedTuple):
@@ -34,3 +38,10 @@ def timed(command: list[Any], **options: Any) -> Call:
         if process.returncode:
             sys.exit(stderr.read())
         return Call(started, seconds, peak / 1e6, stdout.read())
+
+
+def study_call(folder: Path, study: dict[str, Any], *targets: str) -> Call:
+    """A whole `snakemake` call in `folder`, for one study that is called `study`."""
+    (folder / "study.json").write_text(json.dumps({"run": "study", "studies": {"study": study}}))
+    command = [sys.executable, "-m", "snakemake", *targets, "--cores", "8", "--snakefile", ROOT / "Snakefile"]
+    return timed([*command, "--configfile", "study.json"], cwd=folder)

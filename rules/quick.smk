@@ -1,4 +1,27 @@
-# The quick zoo: each backbone embeds each image once, and all the heads train together on those features.
+# The quick zoo: each backbone embeds each row once, and all the heads train together on those features.
+
+from moonshape.planning.plan import HUB_ENCODER
+
+
+rule encoder:
+    output:
+        HUB_ENCODER,
+    log:
+        "logs/encoders/{encoder}.log",
+    benchmark:
+        "logs/encoders/{encoder}.tsv"
+    wildcard_constraints:
+        encoder=one_of(INPUTS.encoders),
+    localrule: True
+    conda:
+        ENV
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    params:
+        name=lambda wildcards: INPUTS.encoders[wildcards.encoder],
+    shell:
+        'python "$MOONSHAPE_SCRIPTS/download_encoder.py" {params.name:q} {output:q} {log:q}'
 
 
 rule embed:
@@ -27,7 +50,7 @@ rule embed:
     params:
         order=order("embed"),
     shell:
-        f'python "$MOONSHAPE_SCRIPTS/embed_images.py" {STORE}'
+        f'python "$MOONSHAPE_SCRIPTS/embed_rows.py" {STORE}'
 
 
 rule heads:

@@ -10,6 +10,10 @@ studies:
     subpopulations: aligned  # or `attribute`, where the minority is a rare site, device or group
     image_size: 128
 
+  my-table:
+    table: data/loans.csv  # numbers, categories and prose
+    columns: {label: repaid, attribute: sex}
+
   my-predictions:
     predictions: data/zoo.npz  # or a table: label, subpopulation, then a column for each model
     train_shares: {majority: 0.9, minority: 0.1}

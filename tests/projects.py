@@ -57,3 +57,20 @@ def overwrite_unseen(file, content):
     before = file.stat()
     file.write_bytes(content)
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def loans(count, seed=0):
+    """A table in which income, job and purpose each tell a little of the label. A tenth of incomes are missing."""
+    random = np.random.default_rng(seed)
+    repaid = random.random(count) < 0.5
+    words = np.array([f"word{number}" for number in range(60)])
+    table = {
+        "income": np.where(random.random(count) < 0.1, np.nan, random.normal(50 + 10 * repaid, 10).round(1)),
+        "job": np.where(
+            random.random(count) < 0.3 + 0.3 * repaid, "clerk", random.choice(["cook", "driver"], count)
+        ),
+        "purpose": [" ".join(random.choice(words[10 * good :][:50], 12)) + ', "really"' for good in repaid],
+        "sex": random.choice(["f", "m"], count, p=[0.3, 0.7]),
+        "repaid": np.where(repaid, "yes", "no"),
+    }
+    return pd.DataFrame(table)

@@ -173,7 +173,7 @@ def test_a_backbone_sees_each_image_once(subset, monkeypatch):
         some = subset_of(
             subset.label[rows], subset.attribute[rows], 2, subset.images[rows], subset.aspect[rows]
         )
-        return embed(backbone, some, "cpu").values.get(some.ids)
+        return embed(backbone, some, some, "cpu").values.get(some.ids)
 
     first, second = features([0, 1, 2, 2]), features([5, 2, 1, 6, 5])
     assert seen == [3, 2]

@@ -54,7 +54,7 @@ def test_a_target_embeds_only_its_own_images_and_trains_nothing(folder):
         write_image(folder / f"new/{number}.png", number)
     snakemake(folder, studies={"own": QUICK | {"target": "new"}})
     assert models(folder) == before
-    assert "2 of 3 images are new" in (folder / "logs/own/embed/target-test_resnet-scratch.log").read_text()
+    assert "2 of 3 rows are new" in (folder / "logs/own/embed/target-test_resnet-scratch.log").read_text()
     results, target = load_study(folder / "results/own"), pd.read_csv(folder / "results/own/target.csv")
     zoo = results.zoo
     predicted = zoo.predicted[zoo.model == results.summary["recommended"]["model"]][0]

@@ -66,6 +66,7 @@ def summarise_zoo(
         "n_target": int(np.sum(zoo.label < 0)),
         "test_rows": _digest(zoo),
         "caveats": zoo.caveats.tolist(),
+        "inputs": zoo.inputs,
         "agreement": mean_agreement(zoo),
         "constant_guess": _constant_guess(zoo, test.sides),
     }, picks
@@ -103,6 +104,7 @@ def summarise_accuracies(
         "n_target": 0,
         "test_rows": None,
         "caveats": [],
+        "inputs": {},
         "agreement": None,
         "constant_guess": None,
     }

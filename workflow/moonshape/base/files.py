@@ -71,10 +71,12 @@ def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
 
 
 def read_arrays(path: str | Path, *names: str) -> dict[str, np.ndarray]:
-    """The arrays of a file from `write_arrays`, or those with these names. Damage raises DamagedFile."""
+    """The arrays of a file from `write_arrays`, or those that have these names. Damage raises DamagedFile."""
     try:
         with Path(path).open("rb") as file, np.load(file) as archive:
-            arrays = {name: archive[name] for name in ([*names, "format_version"] if names else archive)}
+            arrays = {
+                name: archive[name] for name in archive if not names or name in (*names, "format_version")
+            }
         version = int(arrays.pop("format_version"))
     except Exception as error:  # damage surfaces in zipfile, zlib or numpy, under many types
         # A damaged offset gives EINVAL. The system's other errors say nothing about the file.

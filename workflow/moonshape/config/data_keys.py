@@ -1,4 +1,4 @@
-"""Keys that say where a study's images come from."""
+"""Keys that say where a study's images or rows come from."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -27,15 +27,12 @@ class ImageColumns(RowColumns):
 
 
 class Target(Section):
-    target: Location | None = None  # unlabelled images: a folder, or a table like the study's own
+    target: Location | None = None  # unlabelled rows: a folder, or a table like the study's own
 
 
-class ImageData(Section):
-    images: Location | None = None
-    dataset: Literal[*DATASETS] | None = None  # type: ignore[valid-type]
-    root: Location | None = None  # a dataset's local copy, or the folder that a table's paths start from
-    columns: ImageColumns = ImageColumns()
-    cells: dict[str, tuple[str, str]] | None = None  # a dataset's class -> [label, attribute]
+class RowData(Section):
+    """Which rows train and which test, and which of them are the majority."""
+
     subpopulations: Literal["aligned", "attribute"] = "aligned"
     majority: str | dict[str, str] | None = None  # an attribute, or one for each label
     train: Counts | None = None
@@ -43,9 +40,41 @@ class ImageData(Section):
     test_fraction: float = Field(0.3, gt=0, lt=1)
     validation: Literal["choose", "unused", "train", "test"] = "choose"
     train_shares: dict[str, PositiveFloat] | None = None  # where training rows have no attribute
-    exclude: list[str] = Field(default_factory=list)
     split_seed: NonNegativeInt = 0
+
+    @property
+    def is_published(self) -> bool:
+        """Whether the rows are a built-in dataset's."""
+        return False
+
+    @property
+    def needs_download(self) -> bool:
+        return False
+
+    @model_validator(mode="after")
+    def _check_majority(self) -> Self:
+        if isinstance(self.majority, str) and self.subpopulations == "aligned":
+            raise ValueError(
+                f"'majority: {self.majority}' needs 'subpopulations: attribute'. "
+                f"Aligned cells are named for each label, as in 'majority: {{a_label: {self.majority}}}'"
+            )
+        if isinstance(self.majority, dict) and self.subpopulations == "attribute":
+            raise ValueError("with 'subpopulations: attribute', 'majority' is one attribute")
+        return self
+
+
+class ImageData(RowData):
+    images: Location | None = None
+    dataset: Literal[*DATASETS] | None = None  # type: ignore[valid-type]
+    root: Location | None = None  # a dataset's local copy, or the folder that a table's paths start from
+    columns: ImageColumns = ImageColumns()
+    cells: dict[str, tuple[str, str]] | None = None  # a dataset's class -> [label, attribute]
+    exclude: list[str] = Field(default_factory=list)
     image_size: int = Field(128, ge=8, le=1024)
+
+    @property
+    def is_published(self) -> bool:
+        return self.dataset is not None
 
     @property
     def needs_download(self) -> bool:
@@ -58,11 +87,16 @@ class ImageData(Section):
                 raise ValueError(f"{self.dataset} {advice}")
         if self.cells and self.dataset not in PUBLISHED:
             raise ValueError("'cells' regroups the classes of a published dataset, and no others")
-        if isinstance(self.majority, str) and self.subpopulations == "aligned":
-            raise ValueError(
-                f"'majority: {self.majority}' needs 'subpopulations: attribute'. "
-                f"Aligned cells are named for each label, as in 'majority: {{a_label: {self.majority}}}'"
-            )
-        if isinstance(self.majority, dict) and self.subpopulations == "attribute":
-            raise ValueError("with 'subpopulations: attribute', 'majority' is one attribute")
         return self
+
+
+class TableColumns(RowColumns):
+    sample: str | None = None
+
+
+class TableData(RowData):
+    table: Location
+    columns: TableColumns = TableColumns()
+    features: Values[str] | None = None  # None: every other column, but for identifiers
+    text: Values[str] | None = None  # the columns that are prose
+    subpopulations: Literal["aligned", "attribute"] = "attribute"

@@ -1,17 +1,29 @@
-"""The four kinds of study, and a whole config."""
+"""The kinds of study, and a whole config."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from moonshape.config.analysis_keys import Analysis
-from moonshape.config.data_keys import ImageData, Target
+from moonshape.config.data_keys import ImageData, TableData, Target
 from moonshape.config.figure_keys import Figure
 from moonshape.config.import_keys import ImportedAccuracies, ImportedPredictions
+from moonshape.config.section import Section
 from moonshape.config.simulation_keys import Simulation
-from moonshape.config.training_keys import Machine, Training
+from moonshape.config.training_keys import Machine, TableTraining, Training
 
 
 class ImageStudy(ImageData, Target, Training, Machine, Analysis):
     """Trains a zoo on images."""
+
+    DATA: ClassVar[type[Section]] = ImageData
+    TRAINING: ClassVar[type[Section]] = Training
+
+
+class TableStudy(TableData, Target, TableTraining, Machine, Analysis):
+    """Trains a zoo on a table's numbers, categories and prose."""
+
+    DATA: ClassVar[type[Section]] = TableData
+    TRAINING: ClassVar[type[Section]] = TableTraining
 
 
 class SimulationStudy(Simulation, Analysis):
@@ -26,15 +38,22 @@ class AccuraciesStudy(ImportedAccuracies, Analysis):
     """Takes two accuracies for each model."""
 
 
-Study = ImageStudy | SimulationStudy | PredictionsStudy | AccuraciesStudy
+TrainedStudy = ImageStudy | TableStudy
+Study = TrainedStudy | SimulationStudy | PredictionsStudy | AccuraciesStudy
 
 KINDS: dict[str, type[Study]] = {
     "images": ImageStudy,
     "dataset": ImageStudy,
+    "table": TableStudy,
     "simulation": SimulationStudy,
     "predictions": PredictionsStudy,
     "accuracies": AccuraciesStudy,
 }
+
+
+def trained_study(keys: dict[str, Any]) -> TrainedStudy:
+    """From the keys in a job's order, which were checked when the config was read."""
+    return TableStudy(**keys) if "table" in keys else ImageStudy(**keys)
 
 
 @dataclass(frozen=True)

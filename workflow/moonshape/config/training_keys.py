@@ -1,5 +1,6 @@
 """Keys that say which models a study trains, and how."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -136,14 +137,36 @@ class LrScale(Section):
     head: NonNegativeFloat = 1.0
 
 
-class Training(Section):
+class AnyTraining(Section):
     grid: Grid = QUICK_ZOO
+    balanced_batches: bool = False  # every algorithm draws equally from each subpopulation
+    separate_durations: bool = False
+
+
+class TableGrid(Grid):
+    """A table's models are heads, and its architectures are ways to turn its columns into features."""
+
+    frozen: Values[Literal[True]] = [True]  # type: ignore[assignment]
+    architecture: Values[Literal["linear", "trees"]] = ["linear", "trees"]  # type: ignore[assignment]
+    pretrained: Values[Literal[True]] = [True]  # type: ignore[assignment]
+
+
+class TableTraining(AnyTraining):
+    grid: TableGrid = TableGrid()
+    encoder: Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)?$")] | None = None  # of prose, on the hub
+
+    @model_validator(mode="after")
+    def _check_encoder(self) -> Self:
+        if self.encoder and not find_spec("transformers"):
+            raise ValueError("encoder: it needs an extra. In moonshape's clone, run: pip install '.[text]'")
+        return self
+
+
+class Training(AnyTraining):
     augment: Literal["none", "mild", "paper", "domainbed"] = "mild"
     lr_scale: LrScale = LrScale()
     optimizer: Literal["sgd", "adam"] = "sgd"
     freeze_batchnorm: bool = False
-    balanced_batches: bool = False  # every algorithm draws equally from each subpopulation
-    separate_durations: bool = False
     precision: Literal["auto", "fp32"] = "auto"
     weights: dict[Architecture, Path] = Field(default_factory=dict)
     runs_per_job: PositiveInt = 1

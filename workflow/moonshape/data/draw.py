@@ -10,14 +10,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from moonshape.base.errors import InputError, some, suggestion
-from moonshape.config.data_keys import Counts, ImageData
+from moonshape.config.data_keys import Counts, RowData
 from moonshape.data.samples import CELL
 from moonshape.formats.splits import TEST, TRAIN
 
 Cell = dict[str, str]  # a label and an attribute, or an attribute alone
 
 
-def named_by_counts(samples: pd.DataFrame, data: ImageData) -> pd.DataFrame:
+def named_by_counts(samples: pd.DataFrame, data: RowData) -> pd.DataFrame:
     """The target rows, and the rows whose label and attribute the counts name."""
     cells = [cell for counts in (data.train, data.test) for cell, _ in _cells(counts)]
     named = pd.Series(True, samples.index)
@@ -26,21 +26,21 @@ def named_by_counts(samples: pd.DataFrame, data: ImageData) -> pd.DataFrame:
         asked = {cell[column] for cell in cells if column in cell}
         for name in sorted(asked.difference(known)):
             raise InputError(
-                f"The counts name the {column} '{name}', but no image has it. {suggestion(name, known)}"
+                f"The counts name the {column} '{name}', but no row has it. {suggestion(name, known)}"
             )
         if cells and all(column in cell for cell in cells):
             named &= samples[column].isin(asked)
     return samples[named | (samples.label == "")]
 
 
-def draw(pool: pd.DataFrame, lost: pd.DataFrame, data: ImageData) -> tuple[pd.DataFrame, pd.DataFrame]:
+def draw(pool: pd.DataFrame, lost: pd.DataFrame, data: RowData) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The training rows and then the test rows; and the rows left out as duplicates.
 
     Test rows come first and depend on the test counts alone, so the levels of a sweep share them.
     """
     pool = _shuffled(pool, data.split_seed)
     repeats = pool.iloc[:0]
-    if data.dataset:  # the user's own repeats may be meant, so those stay, on one side
+    if data.is_published:  # the user's own repeats may be meant, so those stay, on one side
         repeated = pool.sort_values("split", kind="stable").picture.duplicated().reindex(pool.index)
         repeated &= pool.split != TEST  # a published test set keeps its size
         pool, repeats = pool[~repeated], pool[repeated]
@@ -51,7 +51,7 @@ def draw(pool: pd.DataFrame, lost: pd.DataFrame, data: ImageData) -> tuple[pd.Da
     repeats = pd.concat([repeats, rest[copies]])
     train = rest[~copies & ~(rest.cluster.isin(test.cluster) & (rest.cluster != ""))]
     if data.train:
-        excused = pd.concat([lost, repeats]) if data.dataset else lost
+        excused = pd.concat([lost, repeats]) if data.is_published else lost
         train = _take(train, data.train, TRAIN, excused[excused.split != TEST])
     return pd.concat([train.assign(split=TRAIN), test.assign(split=TEST)]), repeats
 
@@ -94,7 +94,7 @@ def _shuffled(pool: pd.DataFrame, seed: int) -> pd.DataFrame:
     return pool.assign(group=groups).sort_values("group", kind="stable")
 
 
-def _test_rows(pool: pd.DataFrame, data: ImageData) -> pd.DataFrame:
+def _test_rows(pool: pd.DataFrame, data: RowData) -> pd.DataFrame:
     target, labelled = pool[pool.label == ""], pool[pool.label != ""]
     if (labelled.split != "").any():
         _check_clusters_apart(pool)
@@ -143,7 +143,7 @@ def _take(rows: pd.DataFrame, counts: Counts, split: str, excused: pd.DataFrame)
         taken[found[:count]] = True
         if len(found) + _in_cell(excused, cell).sum() < count:
             name = ", ".join(f"{column} '{value}'" for column, value in cell.items())
-            problems.append(f"{split}: the cell with {name} needs {count} images, but has {len(found)}.")
+            problems.append(f"{split}: the cell with {name} needs {count} rows, but has {len(found)}.")
     if problems:
         raise InputError(" ".join(problems) + (" Test rows are set aside first." if split == TRAIN else ""))
     return rows[taken]

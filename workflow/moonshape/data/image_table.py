@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import repeat
 from pathlib import Path
 
 import pandas as pd
@@ -13,12 +12,11 @@ from PIL import Image
 from moonshape.base.errors import InputError, some
 from moonshape.config.data_keys import ImageColumns, ImageData
 from moonshape.data.image_files import FORMATS
+from moonshape.data.labelled_rows import labelled_rows
 from moonshape.formats.sample import Sample
-from moonshape.formats.splits import TEST, TRAIN
-from moonshape.tables.attributes import read_attributes
 from moonshape.tables.cell_values import one_form
-from moonshape.tables.checks import check_filled, check_one_spelling
-from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS, read_splits
+from moonshape.tables.checks import check_filled
+from moonshape.tables.columns import PATH_HEADERS, ROW_COLUMNS
 from moonshape.tables.headers import header_key
 from moonshape.tables.reader import read_table
 
@@ -29,27 +27,8 @@ TRIED = 20  # rows whose files show which column holds the paths
 def table_samples(file: Path, data: ImageData) -> Iterator[Sample]:
     """A sample for each row of a study's table."""
     table = read_table(file, COLUMNS, ["path", "label", "attribute"], data.columns)
-    for column in ("split", "cluster"):
-        table[column] = table.get(column, "")
-    for column in ("label", "cluster"):
-        check_one_spelling(file, table[column])
-    splits = read_splits(file, table.split)
-    labels = _labels(file, table.label, splits)
-    if (splits[labels != ""] != "").any():
-        check_filled(file, table.split[labels != ""])
-    check_filled(file, labels[splits == TRAIN])
-    attribute, each = read_attributes(file, table, labels != "")
-    needed = (labels != "") & splits.isin([TEST, ""])
-    if (attribute[splits == TRAIN] != "").any():  # training rows may go without, but then all of them
-        needed |= splits == TRAIN
-    for name, cells in (each or {"attribute": attribute}).items():
-        check_filled(file, cells[needed].rename(name))
-
-    splits = splits.mask((labels == "") & (splits == ""), TEST)
-    paths = _paths(file, table, [data.root or file.parent], data.columns)
-    columns = (cells.tolist() for cells in (labels, attribute, splits, table.cluster))
-    parts = pd.DataFrame(each).to_dict("records") if each else repeat({}, len(table))
-    for path, *rest in zip(paths, *columns, parts, strict=True):
+    rows, paths = labelled_rows(file, table), _paths(file, table, [data.root or file.parent], data.columns)
+    for path, rest in zip(paths, rows.itertuples(index=False, name=None), strict=True):
         yield Sample(*path, *rest)
 
 
@@ -102,15 +81,3 @@ def _finder(file: Path) -> Callable[[str, str], str]:
         return os.path.join(parent, matches[0])  # noqa: PTH118
 
     return find
-
-
-def _labels(file: Path, labels: pd.Series, splits: pd.Series) -> pd.Series:
-    """Beside 0, a label of -1 that never trains marks a target row."""
-    minus_one = labels == "-1"
-    if not (minus_one.any() and (labels == "0").any()) or (splits[minus_one] == TRAIN).any():
-        return labels
-    if not (splits == TRAIN).any():
-        raise InputError(
-            f"{file}: the label -1 may be a class or mean unlabelled. Rename it, or leave it blank."
-        )
-    return labels.mask(minus_one, "")

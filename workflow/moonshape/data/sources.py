@@ -27,7 +27,7 @@ def read_samples(data: ImageData, downloaded: Path | None = None, watch: Watch =
     """The rows that may be drawn. `downloaded` is the folder of a dataset that has no `root`."""
     if source := data.images or data.root or downloaded:
         watch(_all_but_images(source))
-    samples = _assign_validation(
+    samples = assign_validation(
         _exclude(_within_limit(_source(data, downloaded)), data.exclude), data.validation
     )
     if data.images and data.images.is_dir():
@@ -94,7 +94,8 @@ def _exclude(samples: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return samples[~(paths.isin([*map(os.path.normpath, names)]) | files.isin([*map(absolute, names)]))]
 
 
-def _assign_validation(samples: pd.DataFrame, use: str) -> pd.DataFrame:
+def assign_validation(samples: pd.DataFrame, use: str) -> pd.DataFrame:
+    """The samples, with their validation rows put to the `use` that the config's `validation` names."""
     held_out = samples.split == VALIDATION
     if use == "unused":
         samples = samples[~held_out]

@@ -5,14 +5,14 @@ import pandas as pd
 
 from moonshape.base.errors import InputError, some, suggestion
 from moonshape.base.logs import log
-from moonshape.config.data_keys import ImageData
+from moonshape.config.data_keys import RowData
 from moonshape.formats.predictions import MAJORITY, MINORITY
 from moonshape.formats.splits import TEST, TRAIN
 
 MAX_SUBPOPULATIONS = 100
 
 
-def assign_subpopulations(rows: pd.DataFrame, data: ImageData) -> tuple[np.ndarray, str]:
+def assign_subpopulations(rows: pd.DataFrame, data: RowData) -> tuple[np.ndarray, str]:
     """A name for each row, "" where it cannot be known; and the majority's name."""
     for split, labelled in rows[rows.label != ""].groupby("split"):
         blank = labelled.path[labelled.attribute == ""]
@@ -53,7 +53,7 @@ def subpopulations_like(rows: pd.DataFrame, assigned: pd.DataFrame) -> list[str]
     ]
 
 
-def own_names(rows: pd.DataFrame, data: ImageData) -> dict[str, str]:
+def own_names(rows: pd.DataFrame, data: RowData) -> dict[str, str]:
     """The attributes that "majority" and "minority" stand for, where each is one."""
     sides = rows[
         rows.subpopulation.isin([MAJORITY, MINORITY]) & (rows.attribute.str.casefold() != rows.subpopulation)

@@ -1,5 +1,6 @@
 """Writing `model.safetensors` and `config.json` for one of a study's models."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ import torch
 from torch import Tensor
 
 from moonshape.base.errors import InputError
-from moonshape.base.files import write_json
+from moonshape.base.files import atomic, read_arrays, write_json
+from moonshape.base.folders import visible
+from moonshape.formats.table_rows import TableRows
 from moonshape.formats.task import Task
 from moonshape.heads.quick_zoo import load_heads
 from moonshape.train.complete import complete
@@ -18,21 +21,28 @@ from moonshape.train.goal import Goal
 from moonshape.train.network import build_backbone, save_weights, timm_config
 from moonshape.zoo.stored_zoo import StoredZoo
 
-WEIGHTS, CONFIG = "model.safetensors", "config.json"
+WEIGHTS, CONFIG, ENCODER = "model.safetensors", "config.json", "encoder"
 
 
-def export(stored: StoredZoo, model: str, decoding: dict[str, Any], folder: Path, device: str) -> np.ndarray:
+def export(stored: StoredZoo, model: str, record: dict[str, Any], folder: Path, device: str) -> np.ndarray:
     """Write the model into `folder`, and return its logits of the study's scored rows.
 
-    A network whose weights the store did not keep trains again, and is from then on the study's model.
+    `record` is subset.json. A network without stored weights trains again, and becomes the study's model.
     """
     task, duration = stored.plan.model(model)
     write = _head if task.run.frozen else _network
     weights, config, logits = write(stored, task, duration, device)
     if not np.isfinite(logits).all():
         raise InputError(f"{model} diverged, so it has no weights to use.")
-    config["moonshape"] |= {"classes": _classes(stored), "image_size": task.run.image_size}
-    config["moonshape"] |= {"augment": task.run.augment, "decoding": decoding}
+    config["moonshape"] |= {"classes": _classes(stored)}
+    if isinstance(stored.subset, TableRows):
+        config["moonshape"] |= {"inputs": stored.subset.kinds}
+    else:
+        config["moonshape"] |= {key: getattr(task.run, key) for key in ("image_size", "augment")}
+        config["moonshape"] |= {"decoding": record["decoding"]}
+    for backbone in (stored.plan.backbones[name] for name in task.backbones):
+        if backbone.weights and not backbone.image_size:
+            _copy_folder(Path(backbone.weights).parent, folder / ENCODER)
     save_weights(weights, folder / WEIGHTS)
     write_json(folder / CONFIG, config)
     return logits
@@ -63,10 +73,25 @@ def _head(stored: StoredZoo, task: Task, duration: int, _device: str) -> tuple[d
     heads, _ = load_heads(group)
     index = [(each, d) for each in group.tasks for d in each.durations].index((task, duration))
     weights = dict(zip(["head.weight", "head.bias"], map(torch.from_numpy, heads.layer(index)), strict=True))
-    backbones = [source.backbone for source in group.sources]
-    for number, backbone in enumerate(backbones):
-        network = build_backbone(backbone.architecture, backbone.image_size, backbone.weights, RANDOM_SEED)
-        weights |= network.state_dict(prefix=f"backbones.{number}.")
-    own = {"key": group.folder.name, "backbones": [each.architecture for each in backbones]}
+    own: dict[str, Any] = {"key": group.folder.name, "backbones": [], "words": {}}
+    for number, source in enumerate(group.sources):
+        backbone, prefix = source.backbone, f"backbones.{number}."
+        own["backbones"].append(backbone.architecture)
+        if backbone.image_size:
+            network = build_backbone(
+                backbone.architecture, backbone.image_size, backbone.weights, RANDOM_SEED
+            )
+            weights |= network.state_dict(prefix=prefix)
+        for name, array in read_arrays(source.encoding_file).items() if backbone.is_fitted else []:
+            if array.dtype.kind == "U":  # safetensors holds no text
+                own["words"][prefix + name] = array.tolist()
+            else:
+                weights[prefix + name] = torch.from_numpy(array)
     logits = heads.logits(np.hstack([source.values.get(stored.ids) for source in group.sources]))[index]
     return weights, {"moonshape": own | {"of_class": heads.of_class.tolist()}}, logits
+
+
+def _copy_folder(source: Path, destination: Path) -> None:
+    for file in visible(source):
+        with atomic(destination / file.name) as scratch:
+            shutil.copyfile(file, scratch)

@@ -11,7 +11,7 @@ from moonshape.base.files import read_arrays, write_arrays
 
 MAJORITY, MINORITY = "majority", "minority"
 SETTING = "setting_"  # prefix of the arrays that hold each model's grid keys
-MAPPINGS = {"settings": SETTING, "attributes": "attribute_", "own_names": "own_name_"}
+MAPPINGS = {"settings": SETTING, "attributes": "attribute_", "own_names": "own_name_", "inputs": "input_"}
 VALIDATION = "validation_"  # prefix of the validation rows' arrays
 ROW_ARRAYS = ("logits", "label", "subpopulation", "sample", "attribute", "cluster")
 
@@ -44,6 +44,7 @@ class Zoo:
     runs_known: bool = True  # if not, each model stands as its own run
     diverged: np.ndarray = field(default_factory=lambda: np.array([], str))  # models that are left out
     unfinished: int = 0  # models that are still to train; above zero, the results are partial
+    inputs: dict[str, str] = field(default_factory=dict)  # of a table: each input column's kind
     caveats: np.ndarray = field(default_factory=lambda: np.array([], str))  # sentences on how it was made
     validation: "Zoo | None" = None  # the same models on the labelled rows that are set aside for choosing
 

@@ -4,13 +4,15 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import BinaryIO, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from moonshape.base.digests import signature
 from moonshape.base.files import DamagedFile, read_arrays, write_arrays
 from moonshape.formats.rows import Rows
+
+R = TypeVar("R", bound=Rows)
 
 IMAGES = "images.npy"
 SAMPLES = "samples.npz"
@@ -65,14 +67,14 @@ class Subset(Rows):
         self._verified.add(now)
 
 
-class Selection(NamedTuple):
-    """Some rows of a subset."""
+class Selection(NamedTuple, Generic[R]):
+    """Some of a study's rows."""
 
-    subset: Subset
+    subset: R
     rows: np.ndarray
 
     @classmethod
-    def scored(cls, subset: Subset) -> "Selection":
+    def scored(cls, subset: R) -> "Selection[R]":
         return cls(subset, subset.scored)
 
     @property

@@ -89,13 +89,18 @@ class Task:
 
 @dataclass(frozen=True)
 class Backbone:
-    """A frozen network, and how images are shown to it."""
+    """What turns rows into features: a frozen network on images or prose, or an encoding of a table."""
 
     name: str  # safe in a path
     architecture: str
-    image_size: int
-    weights: str | None  # None: random ones
+    image_size: int  # 0 for a table
+    weights: str | None  # None: random ones, or for a table none
     force_fp32: bool = False
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it is fitted on a study's training rows."""
+        return not (self.image_size or self.weights)
 
 
 def seeded(*parts: Any) -> np.random.Generator:

@@ -16,6 +16,7 @@ NEWER_KEYS: dict[str, Any] = {
         ["finding", "gap", "trend", "slope", "cause", "recommended", "id_pick", "chosen_on", "peak"]
     ),
     **dict.fromkeys(["model_kind", "samplers", "test_rows", "n_baseline", "n_repeated_runs", "n_validation"]),
+    "inputs": {},
     **{key: [] for key in ("differences", "remedies", "tiny_groups", "caveats")},
     "names": {"majority": "majority", "minority": "minority"},
 }

@@ -54,7 +54,7 @@ def forecast(name: str, orders: Orders, resources: Resources, jobs: Sequence[Job
     if tasks and not reasons:
         yield f"{name}: no run would train. Stored models score any new rows."
     if others:
-        yield f"{name}: backbones would embed any new images, and heads that the store lacks would train."
+        yield f"{name}: backbones would embed any new rows, and heads that the store lacks would train."
     if "subset" in due and (RESULTS / name / "subset.json").exists():
         yield f"{name}: its rows would be drawn again ({due['subset']}). Other training rows train anew."
     if seconds:

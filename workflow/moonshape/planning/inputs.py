@@ -3,8 +3,9 @@
 from typing import Any
 
 from moonshape.config.architectures import file_name
+from moonshape.config.studies import ImageStudy, TableStudy
 from moonshape.planning.orders import Orders, network_name
-from moonshape.planning.plan import HUB_WEIGHTS
+from moonshape.planning.plan import HUB_ENCODER, HUB_WEIGHTS
 
 DOWNLOAD = "resources/datasets/{dataset}.json"  # the files lie in the folder of that name, and are no outputs
 
@@ -12,8 +13,13 @@ DOWNLOAD = "resources/datasets/{dataset}.json"  # the files lie in the folder of
 class Inputs:
     def __init__(self, orders: Orders) -> None:
         self.orders = orders
-        studies = [orders.study(name) for name in orders.plans]
-        self.architectures = {file_name(a): a for study in studies for a in study.grid.all_of("architecture")}
+        config = orders.config
+        networks = (
+            a for name in config.named(ImageStudy) for a in orders.study(name).grid.all_of("architecture")
+        )
+        encoders = filter(None, (orders.study(name).encoder for name in config.named(TableStudy)))
+        # What the `weights` and `encoder` rules may download, by the name of its file.
+        self.architectures, self.encoders = ({file_name(a): a for a in each} for each in (networks, encoders))
 
     def download(self, wildcards: Any) -> list[str]:
         study = self.orders.study(wildcards.study)
@@ -81,6 +87,6 @@ class Inputs:
 
 def _downloaded(architecture: str, weights: str | None) -> list[str]:
     """A file of the user's is no input: Snakemake would read braces in its path as wildcards."""
-    return (
-        [weights] if weights == HUB_WEIGHTS.format(architecture=file_name(architecture)) and weights else []
-    )
+    name = file_name(architecture)
+    ours = HUB_WEIGHTS.format(architecture=name), HUB_ENCODER.format(encoder=name)
+    return [file for file in ours if file == weights]

@@ -12,11 +12,17 @@ from moonshape.base.errors import InputError
 from moonshape.base.install import LIBRARY, RESULTS, SCRIPTS
 from moonshape.config.analysis_keys import Analysis
 from moonshape.config.architectures import WELL_KNOWN, file_name
-from moonshape.config.data_keys import ImageData, Target
+from moonshape.config.data_keys import Target
 from moonshape.config.import_keys import ImportedAccuracies, ImportedPredictions
 from moonshape.config.simulation_keys import Simulation
-from moonshape.config.studies import AccuraciesStudy, Config, ImageStudy, PredictionsStudy, SimulationStudy
-from moonshape.config.training_keys import Training
+from moonshape.config.studies import (
+    AccuraciesStudy,
+    Config,
+    ImageStudy,
+    PredictionsStudy,
+    SimulationStudy,
+    TrainedStudy,
+)
 from moonshape.formats.task import Task
 from moonshape.formats.zoo_plan import Plan
 from moonshape.planning.plan import plan
@@ -39,7 +45,7 @@ class Orders:
         self.plans: dict[str, Plan] = {}
         for name, study in config.studies.items():
             try:
-                self.plans |= {name: plan(study)} if isinstance(study, ImageStudy) else {}
+                self.plans |= {name: plan(study)} if isinstance(study, TrainedStudy) else {}
             except InputError as error:
                 raise InputError(f"study '{name}': {error}") from None
         for title, figure in config.figures.items():
@@ -82,12 +88,14 @@ class Orders:
         return [(rule, {"study": name, **wildcards}) for rule, wildcards in jobs]
 
     def parts(self, name: str) -> list[str]:
-        """The folders of a study's images."""
+        """The folders of a study's rows."""
         return ["subset", "target"] if self.study(name).target else ["subset"]
 
     def networks(self, name: str) -> dict[str, dict[str, Any]]:
         """What is tried once before anything trains, by `network_name`: the arguments of `check_network`."""
         runs, study = self.plans[name], self.study(name)
+        if not isinstance(study, ImageStudy):
+            return {}
         used = [(each.architecture, each.weights, False) for each in runs.backbones.values()]
         used += [
             (task.run.architecture, task.weights, True) for tasks in runs.jobs.values() for task in tasks
@@ -128,9 +136,8 @@ class Orders:
 
     def shown_images(self, studies: list[str]) -> list[str]:
         """Those whose images may appear. A user's own may show patients, so they appear only on request."""
-        images = {
-            name: self.study(name) for each in studies if (name := each.partition("/")[0]) in self.plans
-        }
+        names = [each.partition("/")[0] for each in studies]
+        images = {name: study for name in names if isinstance(study := self.study(name), ImageStudy)}
         return [
             name for name, s in images.items() if (s.dataset if s.show_samples is None else s.show_samples)
         ]
@@ -149,9 +156,9 @@ class Orders:
         name, study = wildcards["study"].partition("/")[0], self.study(wildcards["study"])
         match rule:
             case "subset":
-                return study.part(ImageData)
+                return study.part(study.DATA)
             case "target":
-                return study.part(ImageData, Target)
+                return study.part(study.DATA, Target)
             case "check":
                 network = self.networks(name)[wildcards["network"]]
                 return {"network": network, "own_code": code_of(network["architecture"])}
@@ -166,7 +173,7 @@ class Orders:
                     "own_code": code_of(backbone.architecture),
                 }
             case "heads" | "score" | "gather" | "gather_partial" | "export":
-                keys = study.part(ImageData, Training, *([] if rule == "heads" else [Target]))
+                keys = study.part(study.DATA, study.TRAINING, *([] if rule == "heads" else [Target]))
                 keys |= study.part(Analysis) if rule == "export" else {}
                 own_code = _own_code(list(self.plans[name].tasks.values()))
                 settings = {"study": keys, "own_code": own_code} | {

@@ -11,7 +11,7 @@ from moonshape.algorithms.algorithm_registry import algorithm_named
 from moonshape.base.digests import file_digest
 from moonshape.base.errors import InputError
 from moonshape.config.architectures import file_name
-from moonshape.config.studies import ImageStudy
+from moonshape.config.studies import ImageStudy, TableStudy, TrainedStudy
 from moonshape.config.training_keys import MAX_MODELS, MAX_RUNS, Grid
 from moonshape.formats.task import COMBINED, Backbone, Run, Task, seeded
 from moonshape.formats.zoo_plan import Plan
@@ -19,6 +19,7 @@ from moonshape.formats.zoo_plan import Plan
 Point = dict[str, Any]  # one value of each grid key
 
 HUB_WEIGHTS = "resources/weights/{architecture}.safetensors"
+HUB_ENCODER = "resources/encoders/{encoder}/model.safetensors"
 WEIGHT_DECAY = {"sgd": 1e-4, "adam": 0.0}
 HEAD_WEIGHT_DECAY = 1e-5
 MAX_PACK = 200  # runs; their settings must fit on a command line
@@ -30,22 +31,21 @@ SEARCH_SPACE = {  # DomainBed's
 }
 
 
-def plan(study: ImageStudy) -> Plan:
+def plan(study: TrainedStudy) -> Plan:
     """Every run of the study's grid, with the backbones and the jobs that they need."""
     grid = study.grid
-    points = list(islice(_points(grid), MAX_RUNS + 1))
+    points = list(islice(_points(study), MAX_RUNS + 1))
     models = sum(len(_durations(grid, point["frozen"])) for point in points)
     if len(points) > MAX_RUNS or models > MAX_MODELS:
         raise InputError(f"grid: it passes the limit of {MAX_RUNS:,} runs or {MAX_MODELS:,} models.")
     tasks = [(task, point) for point in points for task in _tasks(study, point)]
+    pack_size = min(study.runs_per_job, MAX_PACK) if isinstance(study, ImageStudy) else 1
     samplers = {task.run.balanced_batches for task, _ in tasks}
     needs = {task.name: algorithm_named(task.run.algorithm).needs for task, _ in tasks}
     return Plan(
         tasks={task.name: task for task, _ in tasks},
         settings={task.name: _columns(task.run, point, grid, len(samplers) > 1) for task, point in tasks},
-        jobs=dict(
-            _jobs([task for task, _ in tasks if not task.run.frozen], min(study.runs_per_job, MAX_PACK))
-        ),
+        jobs=dict(_jobs([task for task, _ in tasks if not task.run.frozen], pack_size)),
         backbones={
             backbone.name: backbone
             for pretrained in (grid.pretrained if True in grid.frozen else [])
@@ -55,9 +55,15 @@ def plan(study: ImageStudy) -> Plan:
     )
 
 
-def _points(grid: Grid) -> Iterator[Point]:
+def _architectures(study: TrainedStudy, frozen: bool) -> list[str]:
+    encoder = [study.encoder] if isinstance(study, TableStudy) and study.encoder else []
+    return [*(study.grid.axis("architecture", frozen) or []), *encoder]
+
+
+def _points(study: TrainedStudy) -> Iterator[Point]:
+    grid = study.grid
     for frozen in grid.frozen:
-        architectures, algorithms = grid.axis("architecture", frozen) or [], grid.axis("algorithm", frozen)
+        architectures, algorithms = _architectures(study, frozen), grid.axis("algorithm", frozen)
         architectures = architectures + [COMBINED] * (frozen and len(architectures) > 1)
         outer = {"architecture": architectures, "pretrained": grid.pretrained, "algorithm": algorithms}
         for point in _combinations({"frozen": [frozen], **outer, "seed": grid.seed}):
@@ -93,13 +99,13 @@ def _durations(grid: Grid, frozen: bool) -> tuple[int, ...]:
     return tuple(sorted(grid.axis("steps", frozen) or grid.axis("epochs", frozen) or []))
 
 
-def _tasks(study: ImageStudy, point: Point) -> list[Task]:
+def _tasks(study: TrainedStudy, point: Point) -> list[Task]:
     architecture, pretrained, frozen = point["architecture"], point["pretrained"], point["frozen"]
     algorithm = algorithm_named(point["algorithm"])
     own = sorted((key, point.get(key, rule.default)) for key, rule in algorithm.hyperparameters.items())
     run = Run(
         architecture=architecture,
-        image_size=study.image_size,
+        image_size=study.image_size if isinstance(study, ImageStudy) else 0,
         batch_size=point.get("batch_size", 0),
         backbone_lr=0,
         head_lr=point["lr"],
@@ -107,9 +113,7 @@ def _tasks(study: ImageStudy, point: Point) -> list[Task]:
         frozen=frozen,
         algorithm=point["algorithm"],
         hyperparameters=tuple(own),
-        weight_decay=point.get(
-            "weight_decay", HEAD_WEIGHT_DECAY if frozen else WEIGHT_DECAY[study.optimizer]
-        ),
+        weight_decay=point.get("weight_decay", HEAD_WEIGHT_DECAY),
         balanced_batches=study.balanced_batches or algorithm.balanced,
         seed=point["seed"],
     )
@@ -120,8 +124,10 @@ def _tasks(study: ImageStudy, point: Point) -> list[Task]:
         task = replace(
             task, backbones=tuple(each.name for each in _backbones(study, architecture, pretrained))
         )
-    else:
-        task = replace(task, run=_fine_tuning(run, study), weights=_weights(study, architecture, pretrained))
+    elif isinstance(study, ImageStudy):
+        task = replace(
+            task, run=_fine_tuning(run, point, study), weights=_weights(study, architecture, pretrained)
+        )
     if not study.separate_durations:
         return [task]
     return [
@@ -132,7 +138,7 @@ def _tasks(study: ImageStudy, point: Point) -> list[Task]:
     ]
 
 
-def _fine_tuning(run: Run, study: ImageStudy) -> Run:
+def _fine_tuning(run: Run, point: Point, study: ImageStudy) -> Run:
     """With the keys that only whole networks read."""
     scale, local = study.lr_scale, study.weights.get(run.architecture) if run.pretrained else None
     return replace(
@@ -142,24 +148,22 @@ def _fine_tuning(run: Run, study: ImageStudy) -> Run:
         weights_digest=file_digest(local) if local else None,
         augment=study.augment,
         optimizer=study.optimizer,
+        weight_decay=point.get("weight_decay", WEIGHT_DECAY[study.optimizer]),
         freeze_batchnorm=study.freeze_batchnorm,
         force_fp32=study.precision == "fp32",
     )
 
 
-def _backbones(study: ImageStudy, architecture: str, pretrained: bool) -> list[Backbone]:
+def _backbones(study: TrainedStudy, architecture: str, pretrained: bool) -> list[Backbone]:
     """Those whose features a head reads."""
+    read = _architectures(study, frozen=True) if architecture == COMBINED else [architecture]
+    if isinstance(study, TableStudy):
+        files = {study.encoder: HUB_ENCODER.format(encoder=file_name(study.encoder))} if study.encoder else {}
+        return [Backbone(file_name(each), each, 0, files.get(each)) for each in read]
+    suffix, fp32 = "" if pretrained else "-scratch", study.precision == "fp32"
     return [
-        Backbone(
-            file_name(each) + ("" if pretrained else "-scratch"),
-            each,
-            study.image_size,
-            _weights(study, each, pretrained),
-            study.precision == "fp32",
-        )
-        for each in (
-            study.grid.axis("architecture", True) or [] if architecture == COMBINED else [architecture]
-        )
+        Backbone(file_name(each) + suffix, each, study.image_size, _weights(study, each, pretrained), fp32)
+        for each in read
     ]
 
 

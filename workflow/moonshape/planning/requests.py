@@ -8,7 +8,7 @@ from typing import Any
 from moonshape.base.files import DamagedFile, read_json
 from moonshape.base.folders import walk
 from moonshape.base.install import RESULTS
-from moonshape.config.studies import ImageStudy
+from moonshape.config.studies import ImageStudy, TrainedStudy
 from moonshape.formats.task import Task
 
 # About half of what the paper's slowest architecture reaches, in pixels a second.
@@ -26,18 +26,19 @@ ENVIRONMENTS = 3  # a guess, for balanced batches
 UNKNOWN_ROWS = 10_000
 
 
-def rows_of(name: str, study: ImageStudy) -> tuple[int, int]:
+def rows_of(name: str, study: TrainedStudy) -> tuple[int, int]:
     """The numbers of training rows and of others: as last drawn, or else a guess from the source."""
     with suppress(FileNotFoundError, DamagedFile):
         counts = read_json(RESULTS / name / "subset.json")["counts"]
         train = sum(cell["count"] for cell in counts if cell["split"] == "train")
         return train, sum(cell["count"] for cell in counts) - train
-    total = count_images(study.images) if study.images else UNKNOWN_ROWS
+    source = study.images if isinstance(study, ImageStudy) else study.table
+    total = count_rows(source) if source else UNKNOWN_ROWS
     train = _total(study.train) or round(total * (1 - study.test_fraction))
     return train, _total(study.test) or round(train * study.test_fraction / (1 - study.test_fraction))
 
 
-def count_images(source: Path) -> int:
+def count_rows(source: Path) -> int:
     """Roughly: a folder's files, or a table's lines."""
     return sum(1 for _ in walk(source)) if source.is_dir() else source.read_bytes().count(b"\n")
 

@@ -8,12 +8,14 @@ from typing import Any
 from moonshape.base.errors import InputError
 from moonshape.base.files import read_json
 from moonshape.base.install import RESULTS
+from moonshape.config.studies import ImageStudy
 from moonshape.datasets import PUBLISHED
 from moonshape.planning import requests
 from moonshape.planning.machine import usable_cores
 from moonshape.planning.orders import Orders
 
 PLUGIN_GPU_MODEL = re.compile(r"[\w.]+", re.ASCII)  # all that Snakemake's SLURM plugin takes
+TABLE_GROWTH = 20  # from a table's file to its cells in memory
 
 
 class Resources:
@@ -24,7 +26,7 @@ class Resources:
         self.orders = orders
         self._rows = cache(lambda name, _drawn_at: requests.rows_of(name, orders.study(name)))
         self.target_rows = cache(
-            lambda name: requests.count_images(t) if (t := orders.study(name).target) else 0
+            lambda name: requests.count_rows(t) if (t := orders.study(name).target) else 0
         )
 
     def rows(self, name: str) -> tuple[int, int]:
@@ -57,12 +59,15 @@ class Resources:
         return int(self.orders.keep_bytes(wildcards.study) / 1000)
 
     def decoding_threads(self, wildcards: Any) -> int:
-        return usable_cores() if self.orders.study(wildcards.study).dataset in (None, *PUBLISHED) else 1
+        study = self.orders.study(wildcards.study)
+        return usable_cores() if isinstance(study, ImageStudy) and study.dataset in (None, *PUBLISHED) else 1
 
     def decoding_megabytes(self, wildcards: Any, threads: int, attempt: int) -> int:
-        """A published archive is read in memory."""
-        is_archive = self.orders.study(wildcards.study).dataset in PUBLISHED
-        return attempt * ((6000 if is_archive else 1000) + 500 * threads)
+        """A table, or a published archive, is read in memory."""
+        study = self.orders.study(wildcards.study)
+        if not isinstance(study, ImageStudy):
+            return int(attempt * (1000 + TABLE_GROWTH * study.table.stat().st_size / 1e6))
+        return attempt * ((6000 if study.dataset in PUBLISHED else 1000) + 500 * threads)
 
     def embedding_threads(self, wildcards: Any) -> int:
         """A study's backbones work side by side."""
@@ -73,8 +78,8 @@ class Resources:
         return max(1, usable_cores() // len(self.orders.scored_networks(wildcards.study)))
 
     def heads_threads(self, wildcards: Any) -> int:
-        """A step's products are too small for more."""
-        return min(usable_cores(), 4)
+        """A step's products grow with the rows. Threads that share small ones mostly wait for each other."""
+        return min(usable_cores(), 4, 1 + self.rows(wildcards.study)[0] // 50_000)
 
     def embedding_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         weights = self.orders.plans[wildcards.study].backbones[wildcards.backbone].weights
@@ -83,7 +88,7 @@ class Resources:
 
     def embedding_minutes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         rows = sum(self.rows(wildcards.study)) + self.target_rows(wildcards.study)
-        pixels = rows * self.orders.study(wildcards.study).image_size ** 2
+        pixels = rows * self.orders.plans[wildcards.study].backbones[wildcards.backbone].image_size ** 2
         return requests.minutes(pixels, self.asks_for_gpu(rulename), attempt)
 
     def heads_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:

@@ -41,7 +41,7 @@ def tidy(name: str, orders: Orders, call: float) -> None:
     for file in strays(WORKING):
         file.unlink()
     apart = OUTDATED / name / time.strftime("%Y-%m-%d-%H%M%S")
-    for file in (moved := strays([*FINISHED, "models/*/*"])):
+    for file in (moved := strays([*FINISHED, "models/*/**/*"])):
         (apart / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(file, apart / file.relative_to(folder))
     if moved:
@@ -69,4 +69,4 @@ def _current_exports(name: str, orders: Orders) -> Iterator[Path]:
                 receipt = read_receipt(order["receipt"]) or {"order": order}
                 is_whole = not objection(order["receipt"], receipt["order"])
                 yield Path(order["receipt"])
-                yield from (file for file in export.iterdir() if is_whole or file.name != "scores.csv")
+                yield from (file for file in export.rglob("*") if is_whole or file.name != "scores.csv")

@@ -12,8 +12,9 @@ from moonshape.base.errors import InputError, some
 from moonshape.base.logs import log
 from moonshape.formats.linear_heads import with_untrained
 from moonshape.formats.predictions import Zoo
+from moonshape.formats.rows import Rows
 from moonshape.formats.splits import VALIDATION
-from moonshape.formats.subset import Selection, Subset
+from moonshape.formats.subset import Selection
 from moonshape.zoo.stored_zoo import Scored, StoredZoo
 
 ROW_KEYS = ("label", "sample", "subpopulation", "attribute", "cluster")
@@ -59,7 +60,8 @@ def gather(stored: StoredZoo, record: dict[str, Any], partial: bool = False) -> 
             own_names=record["own_names"],
             diverged=np.array(diverged, str),
             unfinished=stored.count() - len(kept) - len(diverged),
-            caveats=np.array(list(_caveats(stored, kept)), str),
+            caveats=np.array([*record.get("caveats", []), *_caveats(stored, kept)], str),
+            inputs=record.get("inputs", {}),
             train_size=subset.n_train,
             **_part(rows, part),
             **_training_shares(subset, record["train_shares"]),
@@ -118,7 +120,7 @@ def _caveats(stored: StoredZoo, models: list[Scored]) -> Iterable[str]:
         yield "The training rows have no attribute, so the algorithms that need one were left out."
 
 
-def _training_shares(subset: Subset, assumed: dict[str, float] | None) -> dict[str, Any]:
+def _training_shares(subset: Rows, assumed: dict[str, float] | None) -> dict[str, Any]:
     """Each cell's share. Where training rows have no attribute, each subpopulation's is `assumed`."""
     if assumed:
         return {

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from moonshape.formats.subset import Selection, Subset
+from moonshape.formats.subset import Selection
+from moonshape.formats.table_rows import open_rows
 from moonshape.formats.task import Task
 from moonshape.formats.zoo_plan import Plan
 from moonshape.heads.quick_zoo import head_groups, load_heads
@@ -34,8 +35,8 @@ class StoredZoo:
 
     def __init__(self, plan: Plan, folder: Path, with_target: bool = False) -> None:
         self.plan = plan
-        self.subset = Subset.open(folder / "subset")
-        parts = [self.subset, *([Subset.open(folder / "target")] if with_target else [])]
+        self.subset: Any = open_rows(folder / "subset")
+        parts = [self.subset, *([open_rows(folder / "target")] if with_target else [])]
         self.selections = [Selection.scored(part) for part in parts]
         self.ids = np.concatenate([selection.ids for selection in self.selections])
         self.has_attributes = bool((self.subset.attribute[: self.subset.n_train] != "").all())
@@ -47,7 +48,7 @@ class StoredZoo:
 
     @cached_property
     def features(self) -> dict[str, StoredFeatures]:
-        return {name: StoredFeatures(backbone) for name, backbone in self.plan.backbones.items()}
+        return {name: StoredFeatures(backbone, self.subset) for name, backbone in self.plan.backbones.items()}
 
     @cached_property
     def heads(self) -> list[StoredHeads]:

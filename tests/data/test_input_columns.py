@@ -1,0 +1,143 @@
+"""From a table's columns to inputs and features."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier
+
+from moonshape.base.errors import InputError
+from moonshape.config.data_keys import TableData
+from moonshape.data.input_columns import raw_inputs
+from moonshape.data.table_subset import build_table
+from moonshape.encoders import table_features
+from moonshape.encoders.table_features import Linear, Trees
+from moonshape.formats.table_rows import TableRows
+from projects import loans
+
+COLUMNS = {"label": "repaid", "attribute": "sex"}
+
+
+@pytest.fixture
+def build(tmp_path):
+    def build(table, name="table.csv", write=None, **keys):
+        (write or (lambda file: table.to_csv(file, index=False)))(tmp_path / name)
+        build_table(TableData(table=tmp_path / name, **{"columns": COLUMNS} | keys), tmp_path)
+        build.record = json.loads((tmp_path / "subset.json").read_text())
+        rows = TableRows.open(tmp_path / "subset")
+        assert len(rows.inputs) == len(rows.ids)
+        return rows
+
+    return build
+
+
+def test_each_column_gets_its_kind_and_identifiers_are_left_out(build):
+    table = loans(300).assign(number=range(300), email=[f"u{n * 7}@x.org" for n in range(300)])
+    table["customer_id"] = np.random.default_rng(0).permutation(10**6)[:300]
+    table["postcode"] = np.resize(["01234", "90210"], 300)
+    table = table.join(pd.DataFrame(np.random.default_rng(0).normal(size=(300, 16))).add_prefix("e"))
+    rows = build(table)
+    expected = {"income": "number", "job": "category", "purpose": "text", "postcode": "category"}
+    assert rows.kinds == expected | {f"e{n}": "embedding" for n in range(16)}
+    assert build.record["caveats"] == [
+        "Left out, since they only identify rows: 'number', 'email', 'customer_id'."
+    ]
+    assert list(build(table, features=["number", "sex", "e1*"]).kinds) == [
+        "number",
+        "sex",
+        "e1",
+        *(f"e1{n}" for n in range(6)),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["category", "number"])
+def test_a_column_that_gives_the_label_away_is_named(build, kind):
+    table = loans(400)
+    noise = np.random.default_rng(0).random(400)
+    leak = (
+        table.repaid.map({"yes": "closed", "no": "open"})
+        if kind == "category"
+        else (table.repaid == "yes") + noise / 2
+    )
+    build(table.assign(status=leak))
+    assert [caveat.split(".")[0] for caveat in build.record["caveats"]] == [
+        "The column 'status' gives the label away"
+    ]
+
+
+def test_the_rows_do_not_depend_on_how_the_table_was_saved(build):
+    table = loans(120)
+    clean = build(table)
+    shuffled = table.sample(frac=1, random_state=0)[table.columns[::-1]].assign(job=table.job.str.upper())
+    for rows in (
+        build(shuffled),
+        build(table, write=lambda file: table.to_csv(file, sep=";", decimal=",", na_rep="NA")),
+        build(table, "table.parquet", table.to_parquet),
+        build(table, "table.xlsx", lambda file: table.to_excel(file, index=False, startrow=2)),
+    ):
+        assert rows.kinds == clean.kinds
+        for part in ("ids", "label", "split", "attribute"):
+            assert np.array_equal(getattr(rows, part), getattr(clean, part))
+    pd.testing.assert_frame_equal(
+        raw_inputs(table, clean.kinds), raw_inputs(shuffled.sort_index(), clean.kinds)
+    )
+
+
+def test_equal_short_rows_are_cases_and_equal_prose_is_a_copy(build):
+    table = loans(200)
+    few = build(table, features=["job"])
+    assert len(few.ids) == 200 and set(few.ids[: few.n_train]) == set(few.ids[few.n_train :])
+    copied = build(pd.concat([table, table]))
+    assert len(copied.ids) == 400 and set(copied.ids[: copied.n_train]).isdisjoint(
+        copied.ids[copied.n_train :]
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "keys", "message"),
+    [
+        ({}, {"features": ["incme"]}, "no input column is called 'incme'. Did you mean 'income'"),
+        ({}, {"features": ["repaid"]}, "no input column is called 'repaid'"),
+        ({}, {"columns": {"label": "income", "attribute": "sex"}}, r"'income' has \d+ different values"),
+        ({"income": "1,250"}, {}, "may mark decimals or thousands"),
+        ({"income": 1, "job": "a", "purpose": "b"}, {}, "no column is left"),
+    ],
+)
+def test_a_mistake_is_named(build, changes, keys, message):
+    with pytest.raises(InputError, match=message):
+        build(loans(60).dropna().assign(**changes), **keys)
+
+
+def test_new_rows_that_lack_an_input_or_its_numbers_are_refused():
+    kinds = {"income": "number", "job": "category"}
+    with pytest.raises(InputError, match="'job' is missing. Did you mean 'jobs'"):
+        raw_inputs({"income": [1], "jobs": ["a"]}, kinds)
+    with pytest.raises(InputError, match="'income' is 'high', where a number belongs"):
+        raw_inputs({"Income": ["high"], "job": ["a"]}, kinds)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_trees_features_add_up_to_scikit_learns_scores(build, monkeypatch, classes):
+    fitted, fit = [], GradientBoostingClassifier.fit
+    monkeypatch.setattr(
+        table_features.GradientBoostingClassifier,
+        "fit",
+        lambda *given: fitted.append(fit(*given)) or fitted[0],
+    )
+    rows = build(loans(600), features=["income", "job"])
+    label = (rows.label + (classes - 2) * (rows.inputs.job == "clerk")).to_numpy()
+    trees = Trees.fit(rows.inputs[:400], rows.kinds, label[:400])
+    ours = 0.25 * trees(rows.inputs).reshape(600, 100, -1).sum(axis=1)
+    theirs = fitted[0].decision_function(trees._splittable(rows.inputs)).reshape(600, -1)
+    np.testing.assert_allclose(ours - ours[0], theirs - theirs[0], atol=1e-4)
+
+
+def test_features_are_finite_and_a_rows_own_whatever_it_holds(build):
+    rows = build(loans(200))
+    odd = {"income": [None, 1e300, -5], "job": ["never seen", None, "?"], "purpose": ["", "全新的 词", None]}
+    odd = raw_inputs(odd, rows.kinds)
+    for kind in (Linear, Trees):
+        encode = kind.fit(rows.inputs[: rows.n_train], rows.kinds, rows.label[: rows.n_train])
+        assert np.isfinite(encode(odd)).all()
+        np.testing.assert_allclose(encode(rows.inputs[5:6])[0], encode(rows.inputs)[5], atol=1e-6)

@@ -1,0 +1,178 @@
+"""A table's input columns: which they are, what kind each is, and their values."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moonshape.base.errors import InputError, some, suggestion
+from moonshape.config.data_keys import TableColumns
+from moonshape.formats.table_rows import CATEGORY, EMBEDDING, NUMBER, TEXT
+from moonshape.tables.cell_values import GROUPED, MISSING, NO_NUMBER, as_numbers, as_text
+from moonshape.tables.checks import plain_name
+from moonshape.tables.headers import header_key, is_match, words
+from moonshape.tables.reader import errors_of, read_table
+
+SAMPLE_HEADERS = ["sample", "sample_id", "id"]
+JUDGED_ROWS = 20_000  # of a column, to tell its kind
+STRAYS = 0.1  # with a larger share of other text, a column does not hold numbers
+DISTINCT = 0.95  # of its values, in an identifier
+MIN_IDENTIFIED = 20  # rows; fewer are often all different by chance
+PROSE_WORDS = 5
+EMBEDDING_WIDTH = 16  # so many numbered columns of one name
+ID_WORDS = {"id", "index", "key", "uuid", "row", "unnamed"}
+GIVES_AWAY = 0.99  # balanced accuracy from one column
+LEAK_LEVELS = 64
+
+
+def choose_inputs(
+    columns: dict[str, pd.Series],
+    features: list[str] | None,
+    text: list[str] | None,
+    others: dict[str, pd.Series],
+) -> tuple[dict[str, str], list[str]]:
+    """Each input's kind, and the identifiers that are left out. All are judged on the rows that may train.
+
+    `columns` are those without a role, and `others` those that `features` may add, such as an attribute.
+    """
+    known = columns | others
+    prose = _named("text", text or [], known)
+    chosen = [*_named("features", features, known), *prose] if features else [*columns, *prose]
+    judged = {name: known[name].iloc[:: len(known[name]) // JUDGED_ROWS + 1] for name in chosen}
+    kinds = {name: TEXT if name in prose else _kind(cells) for name, cells in judged.items()}
+    identifiers = (
+        [] if features else [name for name, kind in kinds.items() if _is_identifier(judged[name], kind)]
+    )
+    kinds = {name: kind for name, kind in kinds.items() if name not in identifiers}
+    stems = {name: re.sub(r"\d+$", "", name) for name, kind in kinds.items() if kind == NUMBER}
+    widths = Counter(stems.values())
+    kinds |= {name: EMBEDDING for name, stem in stems.items() if widths[stem] >= EMBEDDING_WIDTH}
+    if not any(judged[name].nunique() > 1 for name in kinds):
+        but = f" {some(identifiers)} only identify rows." if identifiers else ""
+        raise InputError(f"no column is left that a model could learn from.{but} Name some under `features`.")
+    return kinds, identifiers
+
+
+def typed(columns: dict[str, pd.Series], kinds: dict[str, str]) -> pd.DataFrame:
+    """The inputs as a model reads them: numbers with NaN, and text with "", for what is missing."""
+    by_key, inputs = {header_key(name): cells for name, cells in columns.items()}, {}
+    for name, kind in kinds.items():
+        if (cells := columns.get(name, by_key.get(header_key(name)))) is None:
+            raise InputError(
+                f"the input column '{name}' is missing. {suggestion(name, columns.keys() - kinds)}"
+            )
+        if kind in (NUMBER, EMBEDDING):
+            numbers, strays = _numbers(cells)
+            if len(strays) > STRAYS * len(cells):
+                raise InputError(
+                    f"row {strays.index[0]}: '{name}' is {some(strays[:1])}, where a number belongs."
+                )
+            inputs[name] = numbers.astype(np.float64)
+        else:
+            spelt = {cell: plain_name(cell) for cell in cells.unique()} if kind == CATEGORY else None
+            inputs[name] = (
+                (cells.map(spelt) if spelt else cells).mask(cells.isin(["?", *MISSING]), "").astype(str)
+            )
+    return pd.DataFrame(inputs)
+
+
+def raw_inputs(rows: Any, kinds: dict[str, str]) -> pd.DataFrame:
+    """`typed`, from a table's path or from anything that makes a DataFrame."""
+    if isinstance(rows, str | Path):
+        table = read_new_rows(Path(rows), kinds, TableColumns())
+        with errors_of(Path(rows)):
+            return typed(by_header(table), kinds)
+    frame = pd.DataFrame(rows).reset_index(drop=True)
+    return typed({str(name): pd.Series(as_text(cells), dtype="str") for name, cells in frame.items()}, kinds)
+
+
+def read_new_rows(file: Path, kinds: dict[str, str], columns: TableColumns) -> pd.DataFrame:
+    """A table without labels. Its header is the row that has the first input."""
+    names = {"input": [next(iter(kinds))], "sample": SAMPLE_HEADERS}
+    return read_table(file, names, ["input"], TableColumns(sample=columns.sample))
+
+
+def by_header(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns of a table from `read_table`, under the user's own headers."""
+    headers = table.attrs["headers"]
+    return {headers.get(title, str(title).removesuffix(" (2)")): cells for title, cells in table.items()}
+
+
+def giving_away(inputs: pd.DataFrame, kinds: dict[str, str], label: np.ndarray) -> Iterator[str]:
+    """The columns that alone tell the label: a rule from half of the rows holds on the rest."""
+    inputs, label = inputs[:JUDGED_ROWS], label[:JUDGED_ROWS]
+    fitted = np.arange(len(label)) % 2 == 0
+    for name in (name for name, kind in kinds.items() if kind in (NUMBER, CATEGORY)):
+        values = inputs[name]
+        if kinds[name] == NUMBER and values.nunique() > LEAK_LEVELS:
+            edges = np.unique(np.nanquantile(values, np.linspace(0, 1, min(len(label) // 20, 200) + 2)))
+            values = pd.Series(np.searchsorted(edges, values))
+        level = pd.factorize(values, use_na_sentinel=False)[0]
+        counts = np.zeros((level.max() + 1, label.max() + 1))
+        np.add.at(counts, (level[fitted], label[fitted]), 1)
+        right = pd.Series((counts / counts.sum(0).clip(min=1)).argmax(1)[level] == label)[~fitted]
+        if len(right) >= MIN_IDENTIFIED and right.groupby(
+            label[~fitted]
+        ).mean().mean() >= GIVES_AWAY - 10 / len(right) * (kinds[name] == NUMBER):
+            yield name
+
+
+def _named(key: str, patterns: list[str], columns: dict[str, pd.Series]) -> list[str]:
+    """The columns that these headers, or patterns such as `pixel*`, name. A list's items are `name_0`, ..."""
+    found = []
+    for pattern in patterns:
+        matches = [name for name in columns if is_match(name, pattern)]
+        matches = matches or [name for name in columns if re.fullmatch(rf"{re.escape(pattern)}_\d+", name)]
+        if not matches:
+            raise InputError(f"{key}: no input column is called '{pattern}'. {suggestion(pattern, columns)}")
+        found += matches
+    return found
+
+
+def _numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """The cells' finite numbers, and the cells that hold neither a number nor a sign for none."""
+    numbers = as_numbers(cells)
+    strays = cells[numbers.isna() & ~cells.isin(NO_NUMBER)]
+    if len(doubtful := strays[strays.str.fullmatch(GROUPED.format(",", "."))]):
+        raise InputError(
+            f"row {doubtful.index[0]}: '{cells.name}' is {some(doubtful[:1])}, whose comma may mark "
+            "decimals or thousands. Save the column with a decimal point, and no thousands marks."
+        )
+    return numbers.where(np.isfinite(numbers)), strays
+
+
+def _kind(cells: pd.Series) -> str:
+    numbers, strays = _numbers(cells)
+    is_code = cells.str.fullmatch(r"0\d+").any()  # as a postcode is
+    if numbers.notna().any() and len(strays) <= STRAYS * numbers.notna().sum() and not is_code:
+        return NUMBER
+    filled = cells[cells != ""]
+    is_prose = (
+        len(filled)
+        and filled.str.count(r"\s+").mean() + 1 >= PROSE_WORDS
+        and filled.nunique() > len(filled) / 2
+    )
+    return TEXT if is_prose else CATEGORY
+
+
+def _is_identifier(cells: pd.Series, kind: str) -> bool:
+    filled = cells[cells != ""]
+    is_named_so = not ID_WORDS.isdisjoint(words(str(cells.name))[-1:])
+    if (
+        kind == TEXT
+        or len(filled) < MIN_IDENTIFIED
+        or filled.nunique() < (0.5 if is_named_so else DISTINCT) * len(filled)
+    ):
+        return False
+    if kind == CATEGORY or is_named_so:
+        return True
+    steps = np.diff(np.sort(as_numbers(filled).dropna()))  # a row counter, perhaps with rows taken out
+    return bool(
+        filled.is_unique
+        and (steps % 1 == 0).all()
+        and (as_numbers(filled).is_monotonic_increasing or np.median(steps) == 1)
+    )
