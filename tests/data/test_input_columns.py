@@ -109,9 +109,35 @@ def test_a_mistake_is_named(build, changes, keys, message):
         build(loans(60).dropna().assign(**changes), **keys)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["$45,306.00", "$45,353.00", ""],
+        ["45306 kg", "45353kg", "n/a"],
+        ["45.306,00 €", "45.353,00 €", "-"],
+        ["2024-01-15", "2024-03-02", ""],
+        ["2024/01/15", "2024/03/02", ""],
+        ["15/01/2024", "2/3/2024", ""],
+        ["01/15/2024 00:00", "03/02/2024 00:00", ""],
+        ["15.01.2024", "02.03.2024", "NA"],
+        ["15 January 2024", "2 Mar 2024", ""],
+        pd.to_datetime(["2024-01-15", "2024-03-02", None]),
+    ],
+)
+def test_amounts_and_dates_are_the_numbers_that_a_spreadsheet_holds(cells):
+    np.testing.assert_array_equal(raw_inputs({"x": cells}, {"x": "number"}).x, [45306, 45353, np.nan])
+
+
+def test_mixed_units_and_dates_that_read_two_ways_are_refused():
+    with pytest.raises(InputError, match="'x' is '3 kg', where a number belongs"):
+        raw_inputs({"x": ["3 kg", "4 lb"]}, {"x": "number"})
+    with pytest.raises(InputError, match="'01/02/2024', whose day may come first or second"):
+        raw_inputs({"x": ["01/01/2024", "01/02/2024"]}, {"x": "number"})
+
+
 def test_new_rows_that_lack_an_input_or_its_numbers_are_refused():
     kinds = {"income": "number", "job": "category"}
-    with pytest.raises(InputError, match="'job' is missing. Did you mean 'jobs'"):
+    with pytest.raises(InputError, match=r"'job' is missing\. Did you mean 'jobs'"):
         raw_inputs({"income": [1], "jobs": ["a"]}, kinds)
     with pytest.raises(InputError, match="'income' is 'high', where a number belongs"):
         raw_inputs({"Income": ["high"], "job": ["a"]}, kinds)

@@ -15,6 +15,7 @@ from moonshape.formats.table_rows import CATEGORY, EMBEDDING, NUMBER, TEXT
 from moonshape.tables.cell_values import GROUPED, MISSING, NO_NUMBER, as_numbers, as_text
 from moonshape.tables.checks import plain_name
 from moonshape.tables.headers import header_key, is_match, words
+from moonshape.tables.quantities import as_days, without_unit
 from moonshape.tables.reader import errors_of, read_table
 
 SAMPLE_HEADERS = ["sample", "sample_id", "id"]
@@ -22,7 +23,7 @@ JUDGED_ROWS = 20_000  # of a column, to tell its kind
 STRAYS = 0.1  # with a larger share of other text, a column does not hold numbers
 DISTINCT = 0.95  # of its values, in an identifier
 MIN_IDENTIFIED = 20  # rows; fewer are often all different by chance
-PROSE_WORDS = 5
+PROSE_WORDS, MANY_VALUES = 5, 100
 EMBEDDING_WIDTH = 16  # so many numbered columns of one name
 ID_WORDS = {"id", "index", "key", "uuid", "row", "unnamed"}
 GIVES_AWAY = 0.99  # balanced accuracy from one column
@@ -136,6 +137,9 @@ def _named(key: str, patterns: list[str], columns: dict[str, pd.Series]) -> list
 def _numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The cells' finite numbers, and the cells that hold neither a number nor a sign for none."""
     numbers = as_numbers(cells)
+    if (numbers.isna() & ~cells.isin(NO_NUMBER)).any():
+        cells, days = without_unit(cells), as_days(cells)
+        numbers = as_numbers(cells) if days is None else days
     strays = cells[numbers.isna() & ~cells.isin(NO_NUMBER)]
     if len(doubtful := strays[strays.str.fullmatch(GROUPED.format(",", "."))]):
         raise InputError(
@@ -154,7 +158,7 @@ def _kind(cells: pd.Series) -> str:
     is_prose = (
         len(filled)
         and filled.str.count(r"\s+").mean() + 1 >= PROSE_WORDS
-        and filled.nunique() > len(filled) / 2
+        and filled.nunique() > min(MANY_VALUES, len(filled) / 2)
     )
     return TEXT if is_prose else CATEGORY
 
@@ -170,9 +174,10 @@ def _is_identifier(cells: pd.Series, kind: str) -> bool:
         return False
     if kind == CATEGORY or is_named_so:
         return True
-    steps = np.diff(np.sort(as_numbers(filled).dropna()))  # a row counter, perhaps with rows taken out
+    numbers, _ = _numbers(filled)
+    steps = np.diff(np.sort(numbers.dropna()))  # a row counter, perhaps with rows taken out
     return bool(
         filled.is_unique
         and (steps % 1 == 0).all()
-        and (as_numbers(filled).is_monotonic_increasing or np.median(steps) == 1)
+        and (numbers.is_monotonic_increasing or np.median(steps) == 1)
     )

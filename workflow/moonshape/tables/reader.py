@@ -26,7 +26,7 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 250_000_000
 CELLS_AT_ONCE = 1_000_000
 HEADER_SEARCH = 50  # rows that may stand above the header
-UNIT = r"|-|%|\(.*\)|\[.*\]"  # a row of these may stand below the header
+UNIT = r"|[-%$€£¥₹]|\(.*\)|\[.*\]"  # a row of these may stand below the header
 SPREADSHEET_ERRORS = ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"]
 
 
