@@ -141,6 +141,12 @@ class TestCause:
         assert estimates == pytest.approx(parts) and sum(estimates) == pytest.approx(found["gap"]["estimate"])
         assert all(each in answers(found)[2] for each in words)
 
+    def test_what_remains_is_not_called_most_while_a_shortcut_may_be(self, zoo_of):
+        found = summary_of(self.zoo(zoo_of, (0.7, 0.7, 0.7)))
+        found["cause"]["shortcut"]["high"] = 13
+        assert answers(found)[2].startswith("Partly neither")
+        assert "do not rule out that a shortcut is most" in answers(found)[2]
+
     def test_a_better_architecture_is_not_taken_for_a_shortcut(self, zoo_of):
         settings = {
             "algorithm": np.repeat(["erm", "decorrelate", "reweight"], 2),

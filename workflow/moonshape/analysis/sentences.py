@@ -181,9 +181,13 @@ def _cause(summary: Summary) -> list[str]:
     clear = sorted((key for key in leads if cause[key]["low"] > 0), key=lambda key: -cause[key]["estimate"])
     if not clear:
         return ["Unclear.", f"Of the gap, {parts}"]
-    share = cause[clear[0]]["estimate"] / gap["estimate"]
-    lead = f"{'Mostly' if share > 0.5 else 'Partly'} {leads[clear[0]]}."
-    return [lead, f"Of the gap, {parts}", *(meanings[key] for key in clear)]
+    half = gap["estimate"] / 2
+    unsettled = [key for key in ("shortcut", "rarity") if key not in clear and cause[key]["high"] > half]
+    lead = (
+        f"{'Mostly' if cause[clear[0]]['estimate'] > half and not unsettled else 'Partly'} {leads[clear[0]]}."
+    )
+    doubts = [f"The test rows do not rule out that {leads[key]} is most of it." for key in unsettled]
+    return [lead, f"Of the gap, {parts}", *doubts, *(meanings[key] for key in clear)]
 
 
 def _remedy(summary: Summary) -> list[str]:
