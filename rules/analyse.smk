@@ -82,6 +82,7 @@ rule diagnosis:
 rule index:
     input:
         INPUTS.results(list(CONFIG.studies)),
+        expand("results/{name}/figures/sweep.png", name=CONFIG.sweeps),  # that job clears dropped levels
         due("index"),
     output:
         "results/index.html",
@@ -93,7 +94,7 @@ rule index:
     conda:
         ENV
     resources:
-        mem_mb=1000,
+        mem_mb=NEEDS.analysis_megabytes,
         runtime=10,
     params:
         order=order("index"),

@@ -6,6 +6,8 @@ from moonshape.planning.inputs import DOWNLOAD
 
 
 rule download:
+    input:
+        CALL.download_if_gone,
     output:
         DOWNLOAD,
     log:

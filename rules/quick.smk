@@ -5,7 +5,7 @@ from moonshape.planning.plan import HUB_ENCODER
 
 rule encoder:
     output:
-        HUB_ENCODER,
+        update(HUB_ENCODER),
     log:
         "logs/encoders/{encoder}.log",
     benchmark:

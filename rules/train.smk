@@ -6,7 +6,7 @@ from moonshape.planning.plan import HUB_WEIGHTS
 
 rule weights:
     output:
-        HUB_WEIGHTS,
+        update(HUB_WEIGHTS),
     log:
         "logs/weights/{architecture}.log",
     benchmark:
@@ -55,6 +55,7 @@ rule train:
     input:
         "results/{study}/subset.json",
         INPUTS.networks,
+        lambda wildcards: ancient(INPUTS.target_in_passing(wildcards)),  # it waits for it, but never reruns
         due("train"),
     output:
         "results/{study}/jobs/{job}.json",
@@ -69,13 +70,13 @@ rule train:
         gpu=0,
         device=NEEDS.device,
         store_user=CALL.user,
-        keep_kb=NEEDS.keep_kb,
+        weights=NEEDS.weights,
         mem_mb=NEEDS.training_megabytes,
         runtime=NEEDS.training_minutes,
     params:
         order=order("train"),
     shell:
-        f'python "$MOONSHAPE_SCRIPTS/train_runs.py" {STORE} --keep-kb {{resources.keep_kb}}'
+        f'python "$MOONSHAPE_SCRIPTS/train_runs.py" {STORE} --weights {{resources.weights}}'
 
 
 # The target rows, by the stored weights of all the runs of one architecture.
@@ -99,10 +100,10 @@ rule score:
         gpu=0,
         device=NEEDS.device,
         store_user=CALL.user,
-        keep_kb=NEEDS.keep_kb,
+        weights=NEEDS.weights,
         mem_mb=NEEDS.training_megabytes,
         runtime=NEEDS.training_minutes,
     params:
         order=order("score"),
     shell:
-        f'python "$MOONSHAPE_SCRIPTS/score_target.py" {STORE} --keep-kb {{resources.keep_kb}}'
+        f'python "$MOONSHAPE_SCRIPTS/score_target.py" {STORE} --weights {{resources.weights}}'

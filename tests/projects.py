@@ -60,7 +60,7 @@ def overwrite_unseen(file, content):
 
 
 def loans(count, seed=0):
-    """A table in which income, job and purpose each tell a little of the label. A tenth of incomes are missing."""
+    """Income, job and purpose each tell a little of the label. A tenth of the incomes are missing."""
     random = np.random.default_rng(seed)
     repaid = random.random(count) < 0.5
     words = np.array([f"word{number}" for number in range(60)])

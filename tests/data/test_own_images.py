@@ -128,7 +128,7 @@ def test_counts_are_drawn_exactly_and_levels_share_their_test_rows(pets, build):
     ]
     assert levels[0].test.path.tolist() == levels[1].test.path.tolist()
     assert [level.counts["train", "dog", "out"] for level in levels] == [5, 17]
-    with pytest.raises(InputError, match="label 'cat', attribute 'in' needs 18 images, but has 17"):
+    with pytest.raises(InputError, match="label 'cat', attribute 'in' needs 18 rows, but has 17"):
         build(images=pets[0], test=test, train={"cat": {"in": 18}})
     with pytest.raises(InputError, match="Did you mean 'out'"):
         build(images=pets[0], train={"in": 5, "otu": 5})

@@ -54,6 +54,8 @@ def test_a_subset_reruns_with_its_files_and_not_with_its_place(tmp_path):
     project = shutil.move(project, tmp_path / "moved")
     plan = snakemake(project, *targets, "results/pacs/subset.json", "--dry-run", studies=studies)
     assert "dataset=pacs" in plan and "study=pets" not in plan and "study=birds" not in plan
+    shutil.copytree(project, emptied := tmp_path / "emptied", ignore=shutil.ignore_patterns("waterbirds"))
+    assert "dataset=waterbirds" in snakemake(emptied, *targets, "--dry-run", studies=studies)
     (project / "pets" / "in" / "cat" / "0.png").touch()
     assert "Nothing to be done" in snakemake(project, *targets, studies=studies)
     miniatures.save(project / "pets" / "in" / "cat" / "0.png", miniatures.pixels("cat", "in", 99))

@@ -153,6 +153,10 @@ def test_dfr_changes_only_the_last_layer_and_fits_it_on_half_of_the_validation_r
     assert 70 < len(dfr.lesson.chosen) < 130
     fewer = replace(shortcut, split=np.where(np.arange(800) >= 780, "test", shortcut.split))
     assert trained("dfr", fewer, **network).folder != dfr.folder
+    no_minority = np.where(
+        (np.arange(800) >= 600) & (shortcut.attribute != shortcut.label.astype(str)), "test", shortcut.split
+    )
+    assert len(Lesson(dfr.task.run, replace(shortcut, split=no_minority)).chosen) == 400
     assert erm.log_file.read_text().count("trains from") == 1
 
 

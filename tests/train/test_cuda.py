@@ -36,7 +36,7 @@ def logits_of(run):
 
 def test_heads_and_features_match_the_cpu(subset):
     found = []
-    for host in (Cpu(), Gpu(0, None)):
+    for host in (Cpu(), Gpu(0, None).occupy()):
         torch.backends.cudnn.allow_tf32 = False
         scorer = Scorer(build_backbone("test_resnet", 16, None, 0), 16, "none", host)
         features = scorer.outputs([Selection(subset, np.arange(subset.n_train))])
@@ -58,7 +58,7 @@ def test_a_graphed_pack_matches_the_cpu(subset, tmp_path_factory, monkeypatch, c
         for changes in ({}, {"seed": 1}, IRM)
     ]
     logits = []
-    for host in (Cpu(), Gpu(0, None)):
+    for host in (Cpu(), Gpu(0, None).occupy()):
         monkeypatch.chdir(tmp_path_factory.mktemp("host"))
         members = [StoredRun(Task("run", run, (1, 2)), subset) for run in runs]
         assert trained(members, host) == []
@@ -77,6 +77,6 @@ def test_a_step_that_cannot_be_captured_trains_eagerly(subset, monkeypatch, capl
 
     monkeypatch.setattr(learner, "forward", reads_on_the_host)
     member = StoredRun(Task("run", small_run(), (1,)), subset)
-    assert trained([member], Gpu(0, None)) == []
+    assert trained([member], Gpu(0, None).occupy()) == []
     assert "cannot be captured" in caplog.text
     assert np.isfinite(logits_of(member)).all()

@@ -16,6 +16,15 @@ from moonshape.devices.seats import Seats
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 
 
+class FakeGpu:
+    def __init__(self, index, seats):
+        self.index, self.seats, self.occupied = index, seats, False
+
+    def occupy(self):
+        self.occupied = True
+        return self
+
+
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """Set up what nvidia-smi answers, and the compute capabilities that PyTorch sees."""
@@ -35,7 +44,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(claim.tempfile, "gettempdir", lambda: str(tmp_path))
-    monkeypatch.setattr(claim, "Gpu", lambda index, seats: SimpleNamespace(index=index, seats=seats))
+    monkeypatch.setattr(claim, "Gpu", FakeGpu)
     answers = {
         "is_available": is_available,
         "get_arch_list": lambda: CUDA_13,
@@ -65,6 +74,7 @@ def test_without_a_card_only_auto_and_cpu_get_the_cpu(machine):
         ("NVIDIA A100, 535.104.05, 8.0", [], ["too old", "A100 with driver 535", "whl/cu126"]),
         ("Tesla V100-SXM2-16GB, 580.65.06, 7.0", [(7, 0)], ["built only for sm_75", "V100", "whl/cu126"]),
         ("NVIDIA A100, 470.57.02, 8.0", [], ["Install NVIDIA's driver 580"]),
+        ("Some card, 470.57.02, [N/A]", [], ["Some card", "Install NVIDIA's driver 580"]),
         ("Tesla K80, 470.57.02, 3.7", [], ["No current PyTorch supports"]),
     ],
 )
@@ -87,6 +97,7 @@ def test_local_jobs_spread_over_the_usable_cards(machine):
     hosts = [claim_device("cuda") for _ in range(3)]
     assert [host.index for host in hosts] == [1, 2, 1]
     assert claim_device("granted").seats is None
+    assert all(host.occupied for host in hosts) and not claim_device("cuda", as_job=False).occupied
 
 
 def test_jobs_spread_over_the_cards_before_they_share_one(tmp_path):

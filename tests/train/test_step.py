@@ -221,7 +221,7 @@ def test_other_families_train_without_random_numbers(subset, architecture):
     before = torch.get_rng_state()
     assert np.isfinite(take_steps(learner, 2)).all()
     assert torch.equal(torch.get_rng_state(), before)
-    assert learner.score([Selection.scored(subset)]).shape == (12, 2)
+    assert learner.classifier.logits([Selection.scored(subset)]).shape == (12, 2)
 
 
 def test_an_epoch_visits_each_row_once_and_drops_the_last_batch(subset):

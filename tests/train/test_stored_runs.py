@@ -26,6 +26,7 @@ from moonshape.train.complete import complete
 from moonshape.train.goal import Goal
 from moonshape.train.learner import Learner
 from moonshape.train.pack import Pack
+from moonshape.train.scorer import Classifier
 from moonshape.train.trainer import Trainer
 from runs import ReplayHost, goal_of, small_run, subset_of
 
@@ -140,7 +141,7 @@ def test_new_rows_are_scored_from_the_weights(subset, monkeypatch):
 
 
 def test_past_the_budget_new_rows_train_again_and_say_why(subset, caplog):
-    run = train(task_of(1), with_test_rows(subset, range(40, 45)), keep_bytes=1000)
+    run = train(task_of(1), with_test_rows(subset, range(40, 45)), keeps_weights=False)
     assert not list(run.folder.rglob("weights.npz"))
     logits = logits_of(task_of(1), subset)
     assert "trains again, since the store does not have its weights" in caplog.text
@@ -150,10 +151,12 @@ def test_past_the_budget_new_rows_train_again_and_say_why(subset, caplog):
 
 def test_a_run_that_trains_differently_again_never_mixes_with_the_first(subset, monkeypatch):
     few = with_test_rows(subset, range(40, 45))
-    first = stored_logits(train(task_of(1), few, keep_bytes=0))
-    score = Learner.score
-    monkeypatch.setattr(Learner, "score", lambda *arguments: score(*arguments) + 1)  # as on another device
-    run = train(task_of(1), subset, keep_bytes=0)
+    first = stored_logits(train(task_of(1), few, keeps_weights=False))
+    score = Classifier.logits
+    monkeypatch.setattr(
+        Classifier, "logits", lambda *arguments: score(*arguments) + 1
+    )  # as on another device
+    run = train(task_of(1), subset, keeps_weights=False)
     np.testing.assert_allclose(stored_logits(run)[:, :5], first + 1, atol=1e-5)
     older = run.models(5)[1]
     assert np.array_equal(older.scores.get(goal_of(few).ids), first[0])

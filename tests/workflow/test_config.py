@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from moonshape.config.load import load, merged
 from moonshape.config.studies import ImageStudy
 from moonshape.formats.task import Task
 from moonshape.planning import requests
+from moonshape.planning.budget import keeping_jobs
 from moonshape.planning.orders import Orders
 from moonshape.planning.plan import plan
 from support import ROOT, digits_study, snakemake
@@ -166,7 +168,7 @@ def test_a_study_without_a_grid_is_the_quick_zoo_and_an_empty_grid_the_old_defau
     assert (len(quick.backbones), quick.jobs) == (3, {})
     assert sum(len(task.durations) for task in quick.heads()) == 480
     assert {task.run.algorithm for task in quick.heads(with_attributes=False)} == {"erm"}
-    assert (old.backbones, len(old.jobs), old.fine_tuned_models) == ({}, 12, 48)
+    assert (old.backbones, len(old.jobs), len(old.networks)) == ({}, 12, 2)
     assert "resnet18.tv_in1k-lr0.003-bs16-seed0" in old.tasks
     assert "frozen" not in old.columns()
 
@@ -192,9 +194,15 @@ def test_a_jobs_order_survives_its_trip_through_json():
     assert plan(ImageStudy(**orders.of("gather", {"study": "s"})["settings"]["study"])) == orders.plans["s"]
 
 
-def test_laptop_sized_studies_keep_their_weights():
-    """A ResNet-50 is 94 MB, and a ViT-B 344 MB."""
-    default, large = ({"grid": grid, "images": __file__} for grid in ({}, {"seed": [0, 1, 2, 3]}))
-    orders = Orders(load({"run": ["a", "b"], "studies": {"a": default, "b": large}}))
-    assert orders.keep_bytes("a") > 344e6
-    assert 94e6 < orders.keep_bytes("b") <= 20e9 / 192
+def test_weights_are_kept_until_the_budget_is_full():
+    """Ten seeds of the default whole networks have 240 models of 10 MB, and as many of 47 MB."""
+
+    def kept(grid, **keys):
+        orders = Orders(load({"run": "s", "studies": {"s": {"images": __file__, "grid": grid, **keys}}}))
+        return Counter(job.split("-")[0][:6] + "-dfr" * ("dfr" in job) for job in keeping_jobs(orders, "s"))
+
+    seeds = {"seed": list(range(10))}
+    assert kept(seeds) == {"mobile": 60, "resnet": 60}
+    assert kept(seeds, keep_gb=5) == {"mobile": 60, "resnet": (5000 - 2400) // (4 * 47)}
+    assert kept({}, keep_gb=0) == {}
+    assert kept({"algorithm": ["erm", "dfr"]}, keep_gb=0) == {"mobile": 6, "resnet": 6}

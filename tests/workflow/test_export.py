@@ -62,7 +62,9 @@ def test_what_no_longer_belongs_to_a_study_is_moved_apart(tmp_path, monkeypatch)
     write_project(tmp_path)
     results, model = tmp_path / "results/own", "models/test_resnet-scratch-lr0.01-bs4-seed0-ep2"
     snakemake(tmp_path, "all", f"results/own/{model}/model.safetensors", studies={"own": STUDY})
-    (results / "notes.txt").write_text("mine")
+    mine = ["notes.txt", "notes.parquet", "figures/poster.png", "runs/mine.npz", "subset/mine.npy"]
+    for name in mine:
+        (results / name).write_text("mine")
 
     monkeypatch.chdir(tmp_path)
     shutil.copytree(results / model, "my-model")
@@ -76,7 +78,10 @@ def test_what_no_longer_belongs_to_a_study_is_moved_apart(tmp_path, monkeypatch)
     edit_table(tmp_path, 39, label="cat")  # a test row: the model is the same, and its scores are not
     snakemake(tmp_path, studies={"own": STUDY})
     assert sorted(file.name for file in (results / model).iterdir()) == ["config.json", "model.safetensors"]
-    edit_table(tmp_path, 0, label="dog")
+    table = pd.read_csv(tmp_path / "table.csv")  # other names in the same order train nothing
+    table.assign(label=table.label.map({"cat": "dog", "dog": "elk"})).to_csv(
+        tmp_path / "table.csv", index=False
+    )
     snakemake(tmp_path, studies={"own": STUDY})
     assert not (results / "models").exists()
     assert list(tmp_path.glob(f"outdated/own/*/{model}/model.safetensors"))
@@ -88,4 +93,21 @@ def test_what_no_longer_belongs_to_a_study_is_moved_apart(tmp_path, monkeypatch)
     ours, expected = (
         {file.relative_to(each) for file in each.glob("results/**/*")} for each in (tmp_path, fresh)
     )
-    assert {file.name for file in ours ^ expected} == {"notes.txt"}
+    assert {str(file.relative_to("results/own")) for file in ours ^ expected} == {*mine, "runs", "subset"}
+
+
+@pytest.mark.slow
+def test_a_study_that_becomes_a_sweep_and_a_dropped_level_leave_nothing_behind(tmp_path):
+    (tmp_path / "results/own").mkdir(parents=True)
+    source = "results/own/rows.csv"  # a user's file, under a name that other kinds of study write
+    (tmp_path / source).write_text("majority,minority\n0.8,0.5\n0.9,0.6")
+    snakemake(tmp_path, studies={"own": {"accuracies": source}})
+    shutil.move(tmp_path / source, tmp_path / "two.csv")
+    for levels in (2, 1):
+        snakemake(
+            tmp_path,
+            studies={"own": {"accuracies": "two.csv", "sweep": [{"title": f"{n}"} for n in range(levels)]}},
+        )
+    assert sorted(file.name for file in tmp_path.glob("results/own/**/*.*")) == ["sweep.pdf", "sweep.png"]
+    assert re.findall(r'href="(.*?)/diagnosis', (tmp_path / "results/index.html").read_text())[-1] == "own-1"
+    assert not (tmp_path / "results/own-2").exists()

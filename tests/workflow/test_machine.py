@@ -38,7 +38,7 @@ def needs(on_cluster, device="auto", **profile):
     rule = SimpleNamespace(
         resources={key: SimpleNamespace(value=value) for key, value in ({"gpu": 0} | profile).items()}
     )
-    workflow = SimpleNamespace(get_rule=lambda _: rule, remote_exec=on_cluster)
+    workflow = SimpleNamespace(get_rule=lambda _: rule, remote_exec=on_cluster, local_exec=True)
     study = digits_study(epochs=500) | {"device": device, "image_size": 224}
     return Resources(workflow, Orders(load({"run": "s", "studies": {"s": study}})))
 
@@ -77,3 +77,8 @@ def test_a_cluster_that_wants_gres_gets_a_gpus_times():
 def test_a_gpu_model_that_the_plugin_refuses_gets_a_way_out():
     with pytest.raises(InputError, match="--gpus-per-node=a100-80gb:1"):
         needs(True, gpu=1, gpu_model="a100-80gb").device(JOB, "train")
+
+
+def test_cuda_on_a_cluster_needs_a_profile_that_asks_for_it():
+    with pytest.raises(InputError, match="gives the rule 'train' none"):
+        needs(True, device="cuda").device(JOB, "train")

@@ -34,7 +34,9 @@ def test_one_study_can_be_selected(tmp_path):
     assert "results/figures/figure-06.png" not in output
 
 
-@pytest.mark.parametrize("overlays", [["cifar4"], ["paper", "paper-cpu"], ["simulation"]], ids=str)
+@pytest.mark.parametrize(
+    "overlays", [["cifar4"], ["paper", "paper-cpu"], ["paper", "paper-heads"], ["simulation"]], ids=str
+)
 def test_the_other_overlays_give_a_dag(tmp_path, overlays):
     files = [ROOT / "studies" / f"{name}.yaml" for name in overlays]
     assert "index" in job_counts(snakemake(tmp_path, "--dry-run", "--configfile", *files))

@@ -55,11 +55,11 @@ def test_a_target_embeds_only_its_own_images_and_trains_nothing(folder):
     snakemake(folder, studies={"own": QUICK | {"target": "new"}})
     assert models(folder) == before
     assert "2 of 3 rows are new" in (folder / "logs/own/embed/target-test_resnet-scratch.log").read_text()
-    results, target = load_study(folder / "results/own"), pd.read_csv(folder / "results/own/target.csv")
-    zoo = results.zoo
-    predicted = zoo.predicted[zoo.model == results.summary["recommended"]["model"]][0]
-    assert target["sample"].tolist() == ["30.png", "98.png", "99.png"]
-    assert target.prediction[0] == zoo.classes[predicted[zoo.sample == "images/30.png"][0]]
+    zoo = Zoo.load(folder / ZOO)
+    assert zoo.sample[zoo.label < 0].tolist() == ["30.png", "98.png", "99.png"]
+    np.testing.assert_allclose(
+        *(zoo.logits[:, zoo.sample == name] for name in ("30.png", "images/30.png")), atol=1e-4
+    )
 
 
 @pytest.mark.slow
@@ -99,6 +99,9 @@ def test_a_replaced_file_of_downloaded_weights_decides_by_its_content(tmp_path):
         )
         snakemake(tmp_path, ZOO, studies={"own": study})
         logits.append(Zoo.load(tmp_path / ZOO).logits)
+    own = (tmp_path / "resources/weights/test_resnet.safetensors").read_bytes()
+    snakemake(tmp_path, ZOO, "--forcerun", "weights", studies={"own": study})
+    assert (tmp_path / "resources/weights/test_resnet.safetensors").read_bytes() == own
     assert (logits[0] != logits[1]).any(axis=(1, 2)).tolist() == [True, True]
 
 
@@ -114,6 +117,7 @@ def test_an_algorithm_and_a_network_of_the_users_are_one_file_each(tmp_path):
     zoo = Zoo.load(tmp_path / ZOO)
     table = pd.DataFrame(zoo.settings)
     assert table.groupby(["frozen", "algorithm"]).size().tolist() == [1, 2, 1, 2]
+    assert not np.allclose(*zoo.logits[table.frozen & (table.algorithm != "erm")])
     assert table.strength.dropna().tolist() == [0.1, 1, 0.1, 1]
 
     (tmp_path / "my_algorithm.py").write_text(ALGORITHM.replace("covariance.abs()", "9 * covariance.abs()"))
@@ -141,7 +145,8 @@ def test_the_default_zoo_on_real_photographs(tmp_path):
     study = {key: study[key] for key in ("dataset", "cells", "image_size")} | {"root": "cifar"}
     study["train"] = {"air": {"vehicle": 900, "animal": 100}, "land": {"vehicle": 100, "animal": 900}}
     study["test"] = {label: {"vehicle": 400, "animal": 400} for label in ("air", "land")}
-    snakemake(tmp_path, studies={"own": study})
+    snakemake(tmp_path, studies={"own": study | {"target": "cifar/test/bird"}})
+    assert len(pd.read_csv(tmp_path / "results/own/target.csv")) == 1000
     results = load_study(tmp_path / "results/own")
     erm, summary = results.accuracy.query("algorithm == 'erm'"), results.summary
     assert len(results.accuracy) == 480

@@ -127,6 +127,12 @@ def test_past_the_budget_the_dry_run_says_what_trains_again(tmp_path):
     build(tmp_path, "--dry-run", keep_gb=0.001, target="new")
     assert re.search("2 of 2 runs would train again: .* past the budget `keep_gb`", build.output)
     assert build(tmp_path, keep_gb=0.001, target="new") == (2, 0)
+    assert build(tmp_path, keep_gb=0.001, target="new", image_size=18) == (
+        2,
+        4,
+    )  # not once more for the target
+    build(tmp_path, keep_gb=0.001, target="new", image_size=18)
+    assert "Nothing to be done" in build.output
 
 
 @slow
@@ -212,7 +218,7 @@ def test_a_damaged_result_is_rebuilt_in_one_call(folder, without_torch, name):
 def test_a_model_damaged_with_its_dump_is_trained_again_in_one_call(folder, finished):
     for file in [*folder.glob("results/own/runs/*.npz"), *folder.glob("store/runs/*/step-6/1/[rw]*.npz")]:
         overwrite_unseen(file, file.read_bytes()[:100])
-    assert build(folder) == (2, 0)
+    assert build(folder) == (2, 2)
     assert np.array_equal(*(Zoo.load(each / ZOO).logits for each in (folder, finished)))
 
 
@@ -230,8 +236,13 @@ def test_without_its_drive_a_study_fails_and_nothing_is_deleted(folder):
     assert contents() == before
 
 
-def test_partial_results_never_show_old_data_as_current(folder):
+def test_no_forecast_report_or_partial_result_shows_old_data_as_current(folder):
     edit_table(folder, 0, label="dog")
+    build(folder, "--dry-run")
+    assert "if its training rows differ, all of it trains" in build.output
+    assert "is not current" in snakemake(
+        folder, ZOO, "--report", "r.html", studies={"own": STUDY}, fails=True
+    )
     assert "own has not started yet" in snakemake(folder, "partial", studies={"own": STUDY}, fails=True)
 
 
@@ -261,3 +272,18 @@ def test_prune_spares_what_came_into_use_again_after_it_was_listed(folder, witho
     build(folder)
     assert "Deleted 0 entries" in snakemake(folder, "confirm_prune")
     assert len(models(folder)) == 4
+
+
+def test_partial_results_count_runs_without_their_download_as_unfinished(folder):
+    studies = {"own": merged(STUDY, {"grid": {"pretrained": [False, True]}})}
+    snakemake(folder, "results/own/partial/predictions.npz", studies=studies)
+    assert Zoo.load(folder / "results/own/partial/predictions.npz").unfinished == 4
+
+
+def test_thousands_of_excluded_files_fit_a_job(folder):
+    table = pd.read_csv(folder / "table.csv")
+    broken = table.sample(4000, replace=True).assign(
+        path=[f"images/a-long-name-of-a-broken-file-{n}.png" for n in range(4000)]
+    )
+    pd.concat([table, broken]).to_csv(folder / "table.csv", index=False)
+    assert build(folder, exclude=broken.path.tolist()) == (0, 0)

@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 
 from moonshape import load_study, plots, write_page
 from moonshape.formats.predictions import Zoo
-from projects import STUDY, ZOO, times_trained, write_image, write_project
+from projects import STUDY, ZOO, edit_table, times_trained, write_image, write_project
 from support import ROOT, snakemake
 
 STORED = Path(__file__).with_name("release-0.1")
@@ -43,6 +43,8 @@ def test_its_runs_are_reused_and_its_store_stays_whole(tmp_path):
     for file in STORED.glob("store/**/*.*"):
         assert (folder / file.relative_to(STORED)).read_bytes() == file.read_bytes()
 
+    assert "Everything in the store is in use" in snakemake(folder, "prune")
+
     write_image(folder / "new/0.png", 0)
     output = snakemake(folder, zoo, "--dry-run", studies={"digits": STUDIES["digits"] | {"target": "new"}})
     assert "2 of 2 runs would train again: new rows need their weights, which release 0.1 did not" in output
@@ -58,6 +60,7 @@ def test_a_folder_that_the_release_itself_built(tmp_path):
         files.extractall(tmp_path / "release", filter="data")
     (folder := tmp_path / "project").mkdir()
     write_project(folder)
+    edit_table(folder, 39, split="validation")  # the release left such rows out
     (folder / "resources/weights").mkdir(parents=True)
     save_file(
         timm.create_model("test_resnet").state_dict(), folder / "resources/weights/test_resnet.safetensors"
@@ -72,6 +75,7 @@ def test_a_folder_that_the_release_itself_built(tmp_path):
 
     snakemake(folder, studies=studies)
     assert (folder / model).exists()
+    assert "those rows are not used" in Zoo.load(folder / ZOO).caveats[0]
     snakemake(folder, model, studies=studies)
     assert times_trained(folder) == 0
     assert all(tensor.equal(weights[name]) for name, tensor in load_file(folder / model).items())

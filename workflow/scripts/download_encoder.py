@@ -6,4 +6,5 @@ from moonshape.encoders.text_encoder import download_encoder
 
 name, file, log = sys.argv[1:]
 with logged(log):
-    download_encoder(name, Path(file))
+    if not Path(file).exists():  # one that is there may be the user's own
+        download_encoder(name, Path(file))

@@ -8,7 +8,7 @@ from moonshape.train.goal import Goal
 with step() as job:
     zoo = stored_zoo(job)
     tasks = [run.task for run in zoo.runs if file_name(run.task.run.architecture) == job.settings["network"]]
-    runs = complete(tasks, zoo.subset, Goal(zoo.selections, job.keep_bytes), job.device)
+    runs = complete(tasks, zoo.subset, Goal(zoo.selections, job.keeps_weights), job.device)
     for run in runs:
         for stop in run.stops:
             run.logits(stop, zoo.ids)

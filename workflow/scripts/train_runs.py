@@ -10,7 +10,9 @@ with step() as job:
     tasks = list(map(Task.from_dict, job.settings["tasks"]))
     job.reads([job.folder / "subset" / SAMPLES, *{task.weights for task in tasks if task.weights}])
     subset = Subset.open(job.folder / "subset")
-    runs = complete(tasks, subset, Goal([Selection.scored(subset)], job.keep_bytes), job.device)
+    target = [Selection.scored(Subset.open(job.folder / "target"))] if job.scores_target else []
+    goal = Goal([Selection.scored(subset)], job.keeps_weights, in_passing=target)
+    runs = complete(tasks, subset, goal, job.device)
     for run in runs:
         write_dump(run, job.folder / "runs" / f"{run.task.name}.npz")
         job.reads(run.files())

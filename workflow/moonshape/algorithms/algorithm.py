@@ -105,7 +105,7 @@ class Algorithm:
 
     def loss(self, batch: Batch, state: dict[str, "Tensor"]) -> "Tensor":
         """One number. Heads run it for many runs at once, and a GPU replays it without Python: so it
-        must not branch on a tensor's value, and must take what varies between runs or steps from `state`.
+        must not branch on a tensor's value, and must take what varies between steps from `state`.
         """
         return batch.losses().mean()
 

@@ -16,7 +16,18 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     for found in vars(import_module(f"{builtin.__name__}.{module.name}")).values()
     if isinstance(found, type) and issubclass(found, Algorithm) and found.name == module.name
 }
-TAKEN = {"lr", "epochs", "steps", "draws", "draw", "sampler", *(key.name for key in fields(Run))}
+TAKEN = {
+    "lr",
+    "epochs",
+    "steps",
+    "draws",
+    "draw",
+    "sampler",
+    "start",
+    "examples",
+    "recipe_version",
+    *(key.name for key in fields(Run)),
+}
 
 
 def algorithm_named(name: str) -> type[Algorithm]:

@@ -1,6 +1,7 @@
 """A run on a study's rows: what its algorithm is shown, and which rows each step draws."""
 
 import hashlib
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from moonshape.base.plugins import is_plugin, plugin_files
 from moonshape.formats.rows import Rows
 from moonshape.formats.task import Run, Task
 
+MIN_HELD_OUT = 5
 HEAD_STEPS_PER_EPOCH = 128
 HEAD_BATCH_SIZES = (32, 1024)
 
@@ -29,8 +31,7 @@ class Lesson:
         self.earlier_logits: np.ndarray | None = None
         self.refits = Need.FROZEN_FEATURES in self.needs and not run.frozen
         if chosen is None:  # fine-tuned features have seen the training rows, and frozen ones have not
-            is_enough = self.refits and set(rows.label[rows.held_out]) == set(rows.trained_classes)
-            chosen = rows.held_out if is_enough else np.arange(rows.n_train)
+            chosen = rows.held_out if self.refits and _has_every_cell(rows) else np.arange(rows.n_train)
         self.chosen = chosen
 
     @cached_property
@@ -145,6 +146,15 @@ class Lesson:
 def code_of(name: str) -> list[str]:
     """The digests of the source files of a user's algorithm or network. None for one of ours or timm's."""
     return [file_digest(file) for file in plugin_files(name)] if is_plugin(name) else []
+
+
+def _has_every_cell(rows: Rows) -> bool:
+    """Whether the held-out rows have enough of each cell that trains."""
+    trained, held_out = (
+        Counter(zip(rows.label[at], rows.attribute[at], strict=True))
+        for at in (slice(rows.n_train), rows.held_out)
+    )
+    return all(held_out[cell] >= MIN_HELD_OUT for cell in trained)
 
 
 def _resampled(weights: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -34,7 +34,8 @@ class Step:
         self.output: list[str] = arguments.output
         self.threads: int = arguments.threads
         self.device: str = arguments.device
-        self.keep_bytes = int(arguments.keep_kb * 1000)
+        self.keeps_weights: bool = arguments.weights == "keep"
+        self.scores_target: bool = arguments.weights == "drop-with-target"
         self.call = float(os.environ.get(CALL, time.time()))
         self._known: Marks = (read_receipt(self.order["receipt"]) or {}).get("read", {})
         self._read: Marks = {}
@@ -65,14 +66,14 @@ class Step:
 @contextmanager
 def step() -> Iterator[Step]:
     """Yield the job that the command line describes, and write its receipt if it succeeds."""
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser(fromfile_prefix_chars="@")
     parser.add_argument("--order", required=True, help="JSON: folder, receipt, settings and code")
     parser.add_argument("--log", required=True)
     parser.add_argument("--input", nargs="*", default=[])
     parser.add_argument("--output", nargs="*", default=[])
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--keep-kb", type=float, default=0, help="the largest weights that are stored")
+    parser.add_argument("--weights", choices=["keep", "drop", "drop-with-target"], default="keep")
     parser.add_argument("--user", default="library", help="names the list of what the study uses")
     arguments = parser.parse_args()
     os.environ[USER] = arguments.user

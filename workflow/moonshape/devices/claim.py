@@ -3,6 +3,7 @@
 import getpass
 import os
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,10 +29,10 @@ class Card(NamedTuple):
     capability: float
 
 
-def claim_device(request: str) -> Host:
+def claim_device(request: str, as_job: bool = True) -> Host:
     """`request` is `cpu`, `cuda`, `auto`, or `granted` where a scheduler gave this job a GPU.
 
-    A local GPU is shared with other jobs, so this may wait for one.
+    A job shares a local GPU with other jobs, so it may wait for one. A user's own process just gets the card.
     """
     if request == "cpu":
         return Cpu()
@@ -43,11 +44,13 @@ def claim_device(request: str) -> Host:
                 log.info("Apple's GPU is not supported: this job runs on the CPU.")
             return Cpu()
         raise InputError(_advice(request, cards, trouble))
-    if request == "granted":
+    if not as_job:
         return Gpu(usable[0], None)
+    if request == "granted":
+        return Gpu(usable[0], None).occupy()
     names = [str(torch.cuda.get_device_properties(index).uuid) for index in usable]
     seats = Seats(names, Path(tempfile.gettempdir()) / f"moonshape-gpus-{getpass.getuser()}")
-    return Gpu(usable[seats.card], seats)
+    return Gpu(usable[seats.card], seats).occupy()
 
 
 def _usable_cards() -> tuple[list[int], str]:
@@ -82,8 +85,8 @@ def _installed_cards() -> list[Card]:
     if answer.returncode:  # a driver that is too old to answer, or broken, beside a card
         is_there = Path("/dev/nvidia0").exists()
         return [Card(f"an NVIDIA card ({answer.stdout.strip()[:100]})", "0", 0)] if is_there else []
-    fields = [line.rsplit(", ", 2) for line in answer.stdout.splitlines()]
-    return [Card(name, driver, float(capability)) for name, driver, capability in fields]
+    fields = re.findall(r"^(.*), ([\d.]+), ([\d.]*).*$", answer.stdout, re.MULTILINE)  # the last may be [N/A]
+    return [Card(name, driver, float(capability or 0)) for name, driver, capability in fields]
 
 
 def _advice(request: str, cards: list[Card], trouble: str) -> str:

@@ -1,7 +1,7 @@
 """A CUDA GPU."""
 
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 from weakref import WeakSet
 
 import torch
@@ -45,9 +45,13 @@ class Gpu(Host):
 
     def __init__(self, index: int, seats: Seats | None) -> None:
         self.device = torch.device("cuda", index)
-        self.seats = seats  # None once the card is ours alone
-        torch.cuda.set_device(index)
+        self.seats = seats  # None if the card is ours alone
+
+    def occupy(self) -> Self:
+        """Make it this process's card, and keep to our share of its memory."""
+        torch.cuda.set_device(self.device)
         torch.cuda.set_per_process_memory_fraction(self._share())
+        return self
 
     def name(self) -> str:
         return torch.cuda.get_device_name(self.device)

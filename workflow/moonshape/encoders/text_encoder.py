@@ -38,10 +38,10 @@ def download_encoder(name: str, weights: Path) -> None:
 class TextEncoder:
     """For each column of prose, the mean of its tokens' last hidden states, scaled to length 1."""
 
-    def __init__(self, kinds: dict[str, str], folder: Path, device: str) -> None:
+    def __init__(self, kinds: dict[str, str], folder: Path, device: str, as_job: bool = True) -> None:
         self.columns = sorted(name for name, kind in kinds.items() if kind == TEXT)
         self.folder = folder
-        self.device = device
+        self.request = device, as_job
         if not self.columns:
             raise InputError("encoder: no input column is prose. Name one under `text`.")
 
@@ -56,7 +56,10 @@ class TextEncoder:
         from moonshape.devices.claim import claim_device
 
         disable_progress_bar()
-        host, model = claim_device(self.device), AutoModel.from_pretrained(self.folder, use_safetensors=True)
+        host, model = (
+            claim_device(*self.request),
+            AutoModel.from_pretrained(self.folder, use_safetensors=True),
+        )
         return AutoTokenizer.from_pretrained(self.folder), model.to(host.device).float().eval(), host
 
     def _embed(self, texts: np.ndarray) -> np.ndarray:

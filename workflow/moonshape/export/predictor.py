@@ -67,7 +67,7 @@ class ImagePredictor(Predictor):
                 networks = [build_backbone(name, size, None, seed=0) for name in config["backbones"]]
                 self._head = weights.pop("head.weight"), weights.pop("head.bias")
                 torch.nn.ModuleDict({"backbones": torch.nn.ModuleList(networks)}).load_state_dict(weights)
-        host = claim_device(device)
+        host = claim_device(device, as_job=False)
         self._scorers = [Scorer(network.eval(), size, config["augment"], host) for network in networks]
 
     def _outputs(self, inputs: Any) -> Iterator[np.ndarray]:
@@ -102,7 +102,7 @@ class TablePredictor(Predictor):
             if name in ENCODINGS:
                 self._encoders.append(ENCODINGS[name](self.inputs, state))
             else:
-                self._encoders.append(TextEncoder(self.inputs, folder / ENCODER, device))
+                self._encoders.append(TextEncoder(self.inputs, folder / ENCODER, device, as_job=False))
 
     def _outputs(self, inputs: Any) -> Iterator[np.ndarray]:
         rows = raw_inputs(inputs, self.inputs)

@@ -17,8 +17,9 @@ class Plan:
     optional: frozenset[str] = frozenset()  # runs that the user did not ask for, and that need attributes
 
     @cached_property
-    def fine_tuned_models(self) -> int:
-        return sum(len(task.durations) for task in self.tasks.values() if not task.run.frozen)
+    def networks(self) -> set[tuple[str, str | None]]:
+        """Each architecture that is fine-tuned, with the file that it starts from."""
+        return {(task.run.architecture, task.weights) for task in self.tasks.values() if not task.run.frozen}
 
     def model(self, name: str) -> tuple[Task, int]:
         """The task and the duration of the model with this name."""

@@ -46,7 +46,9 @@ def fit_heads(heads: list[Head], inputs: Tensor) -> list[np.ndarray]:
     for head in heads:
         lesson, kind = head.lesson, head.lesson.kind
         shape = lesson.rows_per_step, len(lesson.of_class), head.stops
-        alike[*shape, kind if _has_own_loss(kind) else None] += [(head, copy) for copy in range(kind.copies)]
+        alike[*shape, (kind, lesson.run.hyperparameters) if _has_own_loss(kind) else None] += [
+            (head, copy) for copy in range(kind.copies)
+        ]
     fitted: dict[Head, Any] = dict.fromkeys(heads, 0)
     for (batch, outputs, *_), runs in alike.items():
         count = max(1, STEP_ENTRIES // (batch * (inputs.shape[2] + outputs)))

@@ -8,14 +8,16 @@ from pathlib import Path
 from moonshape.base.errors import InputError
 from moonshape.base.files import read_arrays
 from moonshape.base.install import RESULTS
-from moonshape.formats.subset import SAMPLES, Subset
+from moonshape.formats.subset import SAMPLES, Selection, Subset
 from moonshape.formats.task import Task
+from moonshape.planning.budget import weight_megabytes
 from moonshape.planning.machine import usable_cores
 from moonshape.planning.orders import Orders
-from moonshape.planning.requests import shown_pixels, weight_megabytes
+from moonshape.planning.requests import shown_pixels
 from moonshape.planning.resources import Resources
 from moonshape.store.migration import old_folder
 from moonshape.store.stored_run import StoredRun
+from moonshape.train.goal import Goal
 
 Job = tuple[str, Mapping[str, str], str | None]  # rule, wildcards, and why it is due
 
@@ -25,13 +27,6 @@ TRAINING_FACTOR = 3.5  # forward, backward and update
 SLOW_CORE = 3  # times as long
 START_SECONDS = {"train": 4, "score": 4, "embed": 4, "check": 4, "weights": 6, "heads": 10}
 OTHER_SECONDS = 2
-KNOWN_MEGABYTES = {
-    "test_": 2,
-    "mobilenetv3_small": 10,
-    "mobilenetv3_large": 22,
-    "resnet50": 102,
-    "resnetv2_101": 178,
-}
 
 NEW = ": the store does not have them yet"
 OLD = " again: new rows need their weights, which release 0.1 did not store"
@@ -49,21 +44,27 @@ def forecast(name: str, orders: Orders, resources: Resources, jobs: Sequence[Job
     seconds = sum(_training_seconds(task, resources.rows(name)) for task in training)
     others = [job for job in jobs if job[0] in ("embed", "heads") and (job[2] or "subset" in due)]
     seconds += sum(expected_seconds(rule, wildcards, orders, resources) for rule, wildcards, _ in others)
+    may_differ = "subset" in due and (RESULTS / name / "subset.json").exists()
+    if may_differ:
+        everything = _time(
+            sum(expected_seconds(rule, keys, orders, resources) for rule, keys, _ in jobs), len(jobs)
+        )
+        yield f"{name}: its rows would be drawn again ({due['subset']})."
+        yield f"{name}: if its training rows differ, all of it trains, in {everything}. If not:"
     for reason, count in Counter(reasons.values()).items():
         yield f"{name}: {count} of {len(tasks)} runs would train{reason}."
     if tasks and not reasons:
         yield f"{name}: no run would train. Stored models score any new rows."
     if others:
         yield f"{name}: backbones would embed any new rows, and heads that the store lacks would train."
-    if "subset" in due and (RESULTS / name / "subset.json").exists():
-        yield f"{name}: its rows would be drawn again ({due['subset']}). Other training rows train anew."
-    if seconds:
-        cores = usable_cores()
-        low, high = (
-            spelled(factor * seconds / min(cores, max(len(training), len(others))))
-            for factor in (1, SLOW_CORE)
-        )
-        yield f"{name}: roughly {low} to {high} on this machine's {cores} cores; much less on a GPU."
+    if training or (others and not may_differ):
+        yield f"{name}: that takes {_time(seconds, max(len(training), len(others)))}."
+
+
+def _time(seconds: float, jobs: int) -> str:
+    cores = usable_cores()
+    low, high = (spelled(factor * seconds / min(cores, jobs)) for factor in (1, SLOW_CORE))
+    return f"roughly {low} to {high} on this machine's {cores} cores, and much less on a GPU"
 
 
 def expected_seconds(rule: str, wildcards: Mapping[str, str], orders: Orders, resources: Resources) -> float:
@@ -93,8 +94,7 @@ def _training_seconds(task: Task, rows: tuple[int, int]) -> float:
 
 
 def _seconds_a_pixel(architecture: str, weights: str | None) -> float:
-    known = (size for start, size in KNOWN_MEGABYTES.items() if architecture.startswith(start))
-    return (next(known, None) or weight_megabytes(weights)) / PIXEL_MEGABYTES_A_SECOND
+    return weight_megabytes(architecture, weights) / PIXEL_MEGABYTES_A_SECOND
 
 
 def _reasons(name: str, tasks: list[Task], orders: Orders, rows_may_change: bool) -> dict[Task, str]:
@@ -102,15 +102,16 @@ def _reasons(name: str, tasks: list[Task], orders: Orders, rows_may_change: bool
     folder, reasons = RESULTS / name, dict.fromkeys(tasks, NEW)
     with suppress(OSError, InputError):
         samples = read_arrays(folder / "subset" / SAMPLES)
-        subset = Subset.open(folder / "subset") if "ids" in samples else None  # release 0.1 wrote none
+        subset = (
+            Subset.open(folder / "subset") if tasks and "ids" in samples else None
+        )  # release 0.1 wrote none
         for task in tasks:
             old = old_folder(str(samples["digest"]), task.run)
             if subset and (not task.weights or Path(task.weights).exists()):
                 run = StoredRun(task, subset)
                 if all(models := [run.models(step) for step in run.stops]):
-                    ids = subset.ids[subset.scored]
                     kept = all(first.diverged or first.weights_file.exists() for first, *_ in models)
-                    is_scored = not rows_may_change and all(run.scored(step, ids) for step in run.stops)
+                    is_scored = not rows_may_change and not Goal([Selection.scored(subset)]).missing(run)
                     reasons[task] = "" if kept or is_scored else OLD if old.exists() else UNKEPT
                     continue
             if len(list(old.glob("step-*"))) >= len(task.durations):

@@ -4,6 +4,7 @@ from typing import Any
 
 from moonshape.config.architectures import file_name
 from moonshape.config.studies import ImageStudy, TableStudy
+from moonshape.planning.budget import keeping_jobs
 from moonshape.planning.orders import Orders, network_name
 from moonshape.planning.plan import HUB_ENCODER, HUB_WEIGHTS
 
@@ -40,6 +41,12 @@ class Inputs:
         tried = self.orders.networks(wildcards.study).keys() & {network_name(*network) for network in used}
         checks = [f"results/{wildcards.study}/networks/{name}.json" for name in tried]
         return sorted([*checks, *(file for network in used for file in _downloaded(*network))])
+
+    def target_in_passing(self, wildcards: Any) -> list[str]:
+        """Of a `train` job that keeps no weights, and so scores the target itself."""
+        name = wildcards.study
+        is_needed = self.orders.study(name).target and wildcards.job not in keeping_jobs(self.orders, name)
+        return [f"results/{name}/target.json"] if is_needed else []
 
     def trained(self, wildcards: Any) -> list[str]:
         """Of a `score` job."""

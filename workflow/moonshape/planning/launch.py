@@ -18,17 +18,20 @@ from typing import Any
 
 from moonshape.base.digests import digest
 from moonshape.base.errors import InputError
-from moonshape.base.files import read_json
+from moonshape.base.files import read_json, write_text
 from moonshape.base.install import LIBRARY, RESULTS, ROOT, SCRIPTS, STATE
 from moonshape.base.receipts import ALTERED, objection
 from moonshape.base.step import CALL
 from moonshape.config.load import load
 from moonshape.planning.forecast import forecast
+from moonshape.planning.inputs import DOWNLOAD
 from moonshape.planning.machine import usable_cores, usable_megabytes
 from moonshape.planning.orders import TRAINING_RULES, Orders
 from moonshape.planning.resources import Resources
 from moonshape.planning.terminal import Terminal
 from moonshape.store.entry import settle_uses, user_name
+
+MAX_ARGUMENT = 20_000  # characters
 
 
 class Call:
@@ -69,6 +72,15 @@ class Call:
                         else objection(order["receipt"], order)
                     )
                     self.seen[order["receipt"]] = kind or rule, values, why
+                    if (
+                        why
+                        and "--report" in sys.argv
+                        and not self.workflow.executor_plugin
+                        and "partial" not in order["folder"]
+                    ):
+                        sys.exit(
+                            f"Error: {order['folder']} is not current: {why}. Build it before the report."
+                        )
                     if why and why.endswith(ALTERED) and self.workflow.executor_plugin:
                         print(f"{why}, and will be rebuilt.", file=sys.stderr)
                 if self.seen[order["receipt"]][2]:
@@ -79,9 +91,16 @@ class Call:
 
         return force_if_due
 
+    def download_if_gone(self, wildcards: Any) -> list[str]:
+        """As `due`, for a dataset whose folder was emptied."""
+        receipt = DOWNLOAD.format(dataset=wildcards.dataset)
+        if not any(Path(receipt).with_suffix("").glob("[!.]*")):
+            self.workflow.dag.forcefiles.add(receipt)
+        return []
+
     def order(self, kind: str) -> Callable[[Any], str]:
         """A `params` function that gives a job its order."""
-        return lambda wildcards: json.dumps(self.orders.of(kind, dict(wildcards)), sort_keys=True)
+        return lambda wildcards: _argument(json.dumps(self.orders.of(kind, dict(wildcards)), sort_keys=True))
 
     def user(self, wildcards: Any) -> str:
         """The name of the store's list of what this study uses under this config."""
@@ -131,6 +150,15 @@ class Call:
         } - unbuilt:
             with suppress(OSError, InputError):  # the old list then stays, with what this call has added
                 settle_uses(self._user(name), read_json(RESULTS / name / "training.json")["store"])
+
+
+def _argument(order: str) -> str:
+    """An order that is too long for a command line, as with thousands of files to exclude, goes by a file."""
+    if len(order) <= MAX_ARGUMENT:
+        return order
+    if not (file := STATE / "orders" / f"{digest(order)[:24]}.json").exists():
+        write_text(file, order)
+    return f"@{file}"
 
 
 def one_of(names: Iterable[str]) -> str:

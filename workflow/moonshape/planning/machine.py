@@ -1,7 +1,9 @@
 """What this machine has for jobs, within any container's limits."""
 
 import os
+import shutil
 from contextlib import suppress
+from functools import cache
 from math import ceil
 from pathlib import Path
 
@@ -22,6 +24,12 @@ def usable_megabytes() -> int:
     """What all running jobs together may declare."""
     limits = [int(limit) for (limit,) in _limits("memory.max")]
     return int(MEMORY_SHARE * min([psutil.virtual_memory().total, *limits]) / 1e6)
+
+
+@cache
+def has_gpu() -> bool:
+    """Whether NVIDIA's driver is installed, and its cards are not hidden."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") != "" and shutil.which("nvidia-smi") is not None
 
 
 def _limits(name: str) -> list[list[str]]:

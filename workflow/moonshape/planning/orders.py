@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from moonshape.algorithms.lesson import code_of
@@ -61,9 +62,8 @@ class Orders:
 
     def of(self, rule: str, wildcards: Wildcards) -> dict[str, Any]:
         """A job's order, as JSON holds it."""
-        folder = RESULTS / wildcards.get("study", "figures") / ("partial" if rule == "gather_partial" else "")
-        name = "-".join([rule, *(value for key, value in sorted(wildcards.items()) if key != "study")])
-        order = {"folder": str(folder), "receipt": str(folder / "receipts" / f"{name}.json")}
+        receipt = receipt_of(rule, wildcards)
+        order = {"folder": str(receipt.parents[1]), "receipt": str(receipt)}
         order |= {"code": code_digest(rule in TRAINING_RULES)}
         return json.loads(json.dumps(order | {"settings": self._settings(rule, wildcards)}))
 
@@ -130,10 +130,6 @@ class Orders:
         )
         return [task for job in jobs for task in runs.jobs[job]]
 
-    def keep_bytes(self, name: str) -> float:
-        """The largest weights that are stored: each fine-tuned model's equal share of the study's budget."""
-        return self.study(name).keep_gb * 1e9 / max(1, self.plans[name].fine_tuned_models)
-
     def shown_images(self, studies: list[str]) -> list[str]:
         """Those whose images may appear. A user's own may show patients, so they appear only on request."""
         names = [each.partition("/")[0] for each in studies]
@@ -149,6 +145,7 @@ class Orders:
             return {
                 "figure": {"kind": "sweep", "studies": self.config.sweeps[wildcards["name"]]},
                 "images": [],
+                "sweep": wildcards["name"],
             }
         if rule == "figure":
             figure = self.config.figures[wildcards["name"]]
@@ -207,6 +204,13 @@ class Orders:
         if name in self.plans:
             return self.plans[name].columns()
         return list(dict(self.study(name).grid)) if isinstance(self.study(name), SimulationStudy) else None
+
+
+def receipt_of(rule: str, wildcards: Wildcards) -> Path:
+    """A job that spans studies has its receipt beside their figures."""
+    folder = RESULTS / wildcards.get("study", "figures") / ("partial" if rule == "gather_partial" else "")
+    name = "-".join([rule, *(value for key, value in sorted(wildcards.items()) if key != "study")])
+    return folder / "receipts" / f"{name}.json"
 
 
 def network_name(architecture: str, weights: str | None) -> str:

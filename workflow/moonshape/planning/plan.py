@@ -22,7 +22,6 @@ HUB_WEIGHTS = "resources/weights/{architecture}.safetensors"
 HUB_ENCODER = "resources/encoders/{encoder}/model.safetensors"
 WEIGHT_DECAY = {"sgd": 1e-4, "adam": 0.0}
 HEAD_WEIGHT_DECAY = 1e-5
-MAX_PACK = 200  # runs; their settings must fit on a command line
 
 SEARCH_SPACE = {  # DomainBed's
     "lr": Hyperparameter(5e-5, search=(10, -5, -3.5)),
@@ -39,7 +38,7 @@ def plan(study: TrainedStudy) -> Plan:
     if len(points) > MAX_RUNS or models > MAX_MODELS:
         raise InputError(f"grid: it passes the limit of {MAX_RUNS:,} runs or {MAX_MODELS:,} models.")
     tasks = [(task, point) for point in points for task in _tasks(study, point)]
-    pack_size = min(study.runs_per_job, MAX_PACK) if isinstance(study, ImageStudy) else 1
+    pack_size = study.runs_per_job if isinstance(study, ImageStudy) else 1
     samplers = {task.run.balanced_batches for task, _ in tasks}
     needs = {task.name: algorithm_named(task.run.algorithm).needs for task, _ in tasks}
     return Plan(

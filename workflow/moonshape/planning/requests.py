@@ -10,6 +10,7 @@ from moonshape.base.folders import walk
 from moonshape.base.install import RESULTS
 from moonshape.config.studies import ImageStudy, TrainedStudy
 from moonshape.formats.task import Task
+from moonshape.planning.budget import weight_megabytes
 
 # About half of what the paper's slowest architecture reaches, in pixels a second.
 PIXEL_RATE = {"gpu": 400 * 224**2, "cpu": 3 * 224**2}
@@ -56,7 +57,7 @@ def minutes(pixels: float, gpu: bool, attempt: int) -> int:
 
 def training_megabytes(tasks: list[Task], gpu: bool, attempt: int) -> int:
     """For a job that trains or scores these whole networks."""
-    weights = weight_megabytes(tasks[0].weights)
+    weights = weight_megabytes(tasks[0].run.architecture, tasks[0].weights)
     pixels = max(_batch_rows(task) * task.run.image_size**2 for task in tasks)
     activations = CPU_MB_PER_PIXEL * pixels * max(1, weights / TYPICAL_WEIGHTS_MB)
     own = GPU_MEMBER_MB * min(len(tasks), 16) if gpu else activations + WEIGHT_COPIES * weights
@@ -66,11 +67,6 @@ def training_megabytes(tasks: list[Task], gpu: bool, attempt: int) -> int:
 def feature_megabytes(rows: int, backbones: int, gpu: bool, attempt: int) -> int:
     """For a job that holds these rows' features."""
     return ceil((PROCESS_MB["gpu" if gpu else "cpu"] + 800 + FEATURE_MB * rows * backbones) * attempt)
-
-
-def weight_megabytes(weights: str | None) -> float:
-    """The size of a network's file; for one that has none, that of a ResNet-18."""
-    return Path(weights).stat().st_size / 1e6 if weights and Path(weights).is_file() else 47
 
 
 def _batch_rows(task: Task) -> int:

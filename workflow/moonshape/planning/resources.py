@@ -11,7 +11,8 @@ from moonshape.base.install import RESULTS
 from moonshape.config.studies import ImageStudy
 from moonshape.datasets import PUBLISHED
 from moonshape.planning import requests
-from moonshape.planning.machine import usable_cores
+from moonshape.planning.budget import keeping_jobs, weight_megabytes
+from moonshape.planning.machine import has_gpu, usable_cores
 from moonshape.planning.orders import Orders
 
 PLUGIN_GPU_MODEL = re.compile(r"[\w.]+", re.ASCII)  # all that Snakemake's SLURM plugin takes
@@ -50,13 +51,28 @@ class Resources:
     def device(self, wildcards: Any, rulename: str) -> str:
         """What `claim_device` is asked for. On a cluster a job takes only a GPU that it was given."""
         wanted, granted = self.orders.study(wildcards.study).device, self.asks_for_gpu(rulename)
-        if wanted == "cpu" or not self.workflow.remote_exec:
+        if wanted == "cpu" or not self._is_cluster():
             return "cuda" if granted and wanted == "auto" else wanted
-        return "granted" if granted or wanted == "cuda" else "cpu"
+        if wanted == "cuda" and not granted:
+            raise InputError(f"'device: cuda' needs a GPU, but the profile gives the rule '{rulename}' none.")
+        return "granted" if granted else "cpu"
 
-    def keep_kb(self, wildcards: Any) -> int:
-        """Each fine-tuned model's equal share of the study's budget for weights."""
-        return int(self.orders.keep_bytes(wildcards.study) / 1000)
+    def uses_gpu(self, wildcards: Any, rulename: str) -> bool:
+        """Whether a job will probably run on one."""
+        device = self.device(wildcards, rulename)
+        return has_gpu() if device == "auto" else device != "cpu"
+
+    def _is_cluster(self) -> bool:
+        return bool(self.workflow.remote_exec or not self.workflow.local_exec)
+
+    def weights(self, wildcards: Any) -> str:
+        """What a `train` or `score` job does with the weights of the models that it trains."""
+        name, job = wildcards.study, wildcards.get("job")
+        jobs = [job] if job else self.orders.scored_networks(name)[wildcards.network]
+        if keeping_jobs(self.orders, name).issuperset(jobs):
+            return "keep"
+        has_target = job and self.orders.study(name).target and (RESULTS / name / "target.json").exists()
+        return "drop-with-target" if has_target else "drop"
 
     def decoding_threads(self, wildcards: Any) -> int:
         study = self.orders.study(wildcards.study)
@@ -82,24 +98,24 @@ class Resources:
         return min(usable_cores(), 4, 1 + self.rows(wildcards.study)[0] // 50_000)
 
     def embedding_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
-        weights = self.orders.plans[wildcards.study].backbones[wildcards.backbone].weights
-        needed = requests.feature_megabytes(0, 1, self.asks_for_gpu(rulename), attempt)
-        return int(needed + 4 * requests.weight_megabytes(weights))
+        backbone = self.orders.plans[wildcards.study].backbones[wildcards.backbone]
+        needed = requests.feature_megabytes(0, 1, self.uses_gpu(wildcards, rulename), attempt)
+        return int(needed + 4 * weight_megabytes(backbone.architecture, backbone.weights))
 
     def embedding_minutes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         rows = sum(self.rows(wildcards.study)) + self.target_rows(wildcards.study)
         pixels = rows * self.orders.plans[wildcards.study].backbones[wildcards.backbone].image_size ** 2
-        return requests.minutes(pixels, self.asks_for_gpu(rulename), attempt)
+        return requests.minutes(pixels, self.uses_gpu(wildcards, rulename), attempt)
 
     def heads_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         backbones = len(self.orders.plans[wildcards.study].backbones)
         return requests.feature_megabytes(
-            self.rows(wildcards.study)[0], backbones, self.asks_for_gpu(rulename), attempt
+            self.rows(wildcards.study)[0], backbones, self.uses_gpu(wildcards, rulename), attempt
         )
 
     def training_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         tasks = self.orders.tasks_of(dict(wildcards))
-        return requests.training_megabytes(tasks, self.asks_for_gpu(rulename), attempt)
+        return requests.training_megabytes(tasks, self.uses_gpu(wildcards, rulename), attempt)
 
     def export_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         return self.training_megabytes(wildcards, attempt, rulename) + self.zoo_megabytes(wildcards, attempt)
@@ -107,7 +123,7 @@ class Resources:
     def training_minutes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         rows = self.rows(wildcards.study)[0]
         pixels = sum(requests.shown_pixels(task, rows) for task in self.orders.tasks_of(dict(wildcards)))
-        return requests.minutes(pixels, self.asks_for_gpu(rulename), attempt)
+        return requests.minutes(pixels, self.uses_gpu(wildcards, rulename), attempt)
 
     def zoo_megabytes(self, wildcards: Any, attempt: int) -> int:
         """For a job that holds a trained zoo's logits."""

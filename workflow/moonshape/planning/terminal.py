@@ -30,6 +30,7 @@ REPEATS = (
     "Exiting because a job",
     "SLURM-job",
     "Command '",
+    "Cannot restore",
 )
 
 

@@ -12,7 +12,7 @@ from moonshape.base.errors import InputError
 from moonshape.base.files import DamagedFile, read_arrays, read_json, write_text
 from moonshape.base.install import STORE
 from moonshape.store.entry import DESCRIPTION, USES, Entry
-from moonshape.store.migration import SUCCESSOR, is_old
+from moonshape.store.migration import is_old
 
 LISTED = STORE / "to-prune.txt"
 SHOWN_KEYS = ("architecture", "algorithm", "image_size", "head_lr", "batch_size", "seed")
@@ -26,12 +26,15 @@ class Unused(NamedTuple):
 
 
 def unused() -> list[Path]:
-    """The entries that no study of any config used when it was last built, or has touched since."""
+    """The entries that no study of any config used when it was last built, or has touched since.
+
+    Release 0.1 kept no record of configs, so its small entries always stay.
+    """
     used = {Path(line) for uses in USES.glob("[!.]*") for line in uses.read_text().splitlines()}
     entries = [
         folder for kind in ("runs", "heads", "features", "exports") for folder in STORE.glob(f"{kind}/*")
     ]
-    return sorted(folder for folder in entries if folder not in used and not _may_be_needed(folder))
+    return sorted(folder for folder in entries if folder not in used and not is_old(folder))
 
 
 def list_unused() -> str:
@@ -64,11 +67,6 @@ def remove_listed() -> str:
             removed += 1
     LISTED.unlink()
     return f"Deleted {removed} entries." + (" The others are in use now." if removed < len(listed) else "")
-
-
-def _may_be_needed(folder: Path) -> bool:
-    """Release 0.1 kept no record of configs, so its runs stay until a study has taken them over."""
-    return is_old(folder) and not (STORE / "runs" / folder.name / SUCCESSOR).exists()
 
 
 def _described(folder: Path) -> Unused:

@@ -31,6 +31,11 @@ class StoredModel:
     def diverged(self) -> bool:
         return bool(self.record and self.record["diverged"])
 
+    @property
+    def is_adopted(self) -> bool:
+        """Whether release 0.1 trained it, which recorded no time."""
+        return bool(self.record and self.record["seconds"] is None)
+
     def write(
         self, record: dict[str, Any], ids: np.ndarray, logits: np.ndarray, weights: Arrays | None
     ) -> None:

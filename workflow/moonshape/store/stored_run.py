@@ -13,6 +13,7 @@ from moonshape.base.errors import InputError
 from moonshape.base.files import remove_unfinished, write_arrays
 from moonshape.base.install import STORE
 from moonshape.base.logs import log
+from moonshape.formats.splits import VALIDATION
 from moonshape.formats.subset import Subset
 from moonshape.formats.task import RECIPE_VERSION, Task
 from moonshape.store.entry import Arrays, Entry, read_if_whole
@@ -57,6 +58,12 @@ class StoredRun(Entry):
     def scored(self, step: int, ids: np.ndarray) -> StoredModel | None:
         """The model that a zoo on these rows holds."""
         return next((model for model in self.models(step) if model.covers(ids)), None)
+
+    def lacks_only_validation(self, step: int, ids: np.ndarray) -> bool:
+        """Release 0.1 scored no validation rows, and kept no weights. That is no reason to train again."""
+        is_validation = np.isin(ids, self.subset.ids[self.subset.split == VALIDATION])
+        model = self.scored(step, ids[~is_validation]) if is_validation.any() else None
+        return bool(model and model.is_adopted and not model.weights_file.exists() and not model.covers(ids))
 
     def logits(self, step: int, ids: np.ndarray) -> np.ndarray:
         """Rows x trained classes, of the model that `scored` gives. A diverged model's are NaN."""

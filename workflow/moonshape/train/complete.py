@@ -1,8 +1,10 @@
 """Bringing runs as far as a job wants them, with the least work: reuse, else score, else train."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,27 +31,29 @@ def complete(tasks: list[Task], subset: Subset, goal: Goal, device: str = "auto"
 
     Where the store has it all, torch is not even imported.
     """
-    runs = [StoredRun(task, subset) for task in tasks]
-    for run in runs:  # before any lock is held, since other jobs may want the same earlier run
-        if (earlier := run.earlier()) and any(not _has_weights(run, step) for step in goal.missing(run)):
-            _prepare(run, earlier, goal, device)
+    runs, host = [StoredRun(task, subset) for task in tasks], cache(partial(_claim, device))
+    earlier = {run: first for run in runs if (first := run.earlier())}
+    entries = {entry.folder: entry for entry in [*earlier.values(), *runs]}
     with ExitStack() as locks:
-        # A job that outlived a killed Snakemake may hold a run. A fixed lock order rules out deadlock.
-        for run in sorted({run.folder: run for run in runs}.values(), key=lambda run: run.folder):
-            locks.enter_context(run.lock)
-            run.claim(run.description)
-            adopt(run)
-        missing = {run: goal.missing(run) for run in runs}
+        # Other jobs may hold these runs. Locks are taken in a fixed order, and all before a GPU is,
+        # which rules out deadlock.
+        for folder in sorted(entries):
+            locks.enter_context(entries[folder].lock)
+            entries[folder].claim(entries[folder].description)
+            adopt(entries[folder])
         for run in runs:
             if run.log_file.exists():
                 log.info("%s, so far:\n%s", run.task.name, run.log_file.read_text(encoding="utf-8").rstrip())
-        if any(missing.values()):
-            _work(missing, goal, _host(device))
+        for run, first in earlier.items():
+            if not all(any(model.weights() for model in run.models(step)) for step in goal.missing(run)):
+                _prepare(run, first, goal, host)
+        for folder in entries.keys() - {run.folder for run in runs}:
+            entries[folder].lock.release()
+        _meet(goal, runs, host)
     return runs
 
 
-@cache
-def _host(device: str) -> "Host":
+def _claim(device: str) -> "Host":
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(STORE.resolve() / "compiled"))
     with long_lived():
         import moonshape.train.pack  # noqa: F401 (timm, before a GPU is held)
@@ -58,7 +62,11 @@ def _host(device: str) -> "Host":
     return claim_device(device)
 
 
-def _work(missing: dict[StoredRun, list[int]], goal: Goal, host: "Host") -> None:
+def _meet(goal: Goal, runs: list[StoredRun], claim: Callable[[], "Host"]) -> None:
+    missing = {run: stops for run in runs if (stops := goal.missing(run))}
+    if not missing:
+        return
+    host = claim()
     from moonshape.train.pack import Pack
     from moonshape.train.stored_networks import refit, score_kept
 
@@ -73,15 +81,11 @@ def _work(missing: dict[StoredRun, list[int]], goal: Goal, host: "Host") -> None
         raise InputError(f"These runs failed: {', '.join(run.task.name for run in failed)}.")
 
 
-def _has_weights(run: StoredRun, step: int) -> bool:
-    return any(model.weights() for model in run.models(step))
-
-
-def _prepare(run: StoredRun, earlier: StoredRun, goal: Goal, device: str) -> None:
+def _prepare(run: StoredRun, earlier: StoredRun, goal: Goal, claim: Callable[[], "Host"]) -> None:
     """Complete the run that this one builds on."""
     if run.lesson.refits:
-        complete([earlier.task], run.subset, Goal(goal.selections, needs_weights=True), device)
+        _meet(replace(goal, needs_weights=True), [earlier], claim)
         return
-    on_training_rows = Goal([Selection(run.subset, np.arange(run.subset.n_train))], goal.keep_bytes)
-    complete([earlier.task], run.subset, on_training_rows, device)
-    run.lesson.earlier_logits = earlier.logits(earlier.stops[0], on_training_rows.ids)
+    training_rows = Goal([Selection(run.subset, np.arange(run.subset.n_train))], keeps_weights=False)
+    _meet(training_rows, [earlier], claim)
+    run.lesson.earlier_logits = earlier.logits(earlier.stops[0], training_rows.ids)

@@ -13,14 +13,16 @@ from moonshape.store.stored_run import StoredRun
 
 def write_dump(run: StoredRun, path: Path) -> None:
     """Write each duration's logits, which are NaN if it diverged, with the rows' names and how it trained."""
-    subset, is_test = run.subset, run.subset.split[run.subset.scored] == TEST
-    logits = np.array([run.logits(step, subset.ids[subset.scored])[is_test] for step in run.stops])
+    subset, logits = run.subset, []
+    every, test = subset.ids[subset.scored], subset.ids[subset.split == TEST]  # the test rows come first
+    for step in run.stops:
+        logits.append(run.logits(step, every if run.scored(step, every) else test)[: len(test)])
     records = [run.used[step].record or {} for step in run.stops]
     dump = {
         "key": run.folder.name,
         "duration": run.task.durations,
         "sample": subset.sample[subset.split == TEST],
-        "logits": with_untrained(logits, subset.trained_classes, len(subset.classes)),
+        "logits": with_untrained(np.array(logits), subset.trained_classes, len(subset.classes)),
         "trained_with": [json.dumps(record["trained_with"]) for record in records],
     }
     write_arrays(path, dump)

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from moonshape.algorithms.algorithm import Batch, Need
 from moonshape.algorithms.lesson import Lesson
 from moonshape.devices.host import Host
-from moonshape.formats.subset import Selection
 from moonshape.formats.task import Run
 from moonshape.heads.fitting import group_tensors
 from moonshape.train.batches import Batches, Images
@@ -29,6 +28,7 @@ class Learner:
         self.images = images
         self.batches = Batches(lesson, images)
         self.classifier = Classifier(lesson, weights, host)
+        self.classifier.is_alone = False
         self.network, self.renderer = self.classifier.network, self.classifier.renderer
         self.backbone = Backbone(self.network) if Need.FEATURES in lesson.needs else None
         outputs = self.algorithm.outputs()
@@ -39,7 +39,7 @@ class Learner:
         self.bf16 = not self.run.force_fp32 and host.uses_bf16(self.network)
         self.loss = tensor(0.0)
         self.forward: Callable[..., Tensor] = forward
-        self._training_mode()
+        self.training_mode()
 
     def prepare(self, step: int) -> None:
         """The host's share of a step: all that a CUDA graph cannot hold."""
@@ -60,12 +60,6 @@ class Learner:
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.loss.copy_(loss.detach())
-
-    def score(self, selections: list[Selection]) -> np.ndarray:
-        """The logits of these rows. Training goes on unchanged afterwards."""
-        logits = self.classifier.logits(selections, self.images)
-        self._training_mode()
-        return logits
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of all that steps change."""
@@ -90,7 +84,8 @@ class Learner:
             for kind, tensor in self.optimizer.state[parameter].items()
         }
 
-    def _training_mode(self) -> None:
+    def training_mode(self) -> None:
+        """Call it after scoring."""
         self.network.train()
         for layer in self.network.modules() if self.run.freeze_batchnorm else []:
             if isinstance(layer, nn.modules.batchnorm._BatchNorm):

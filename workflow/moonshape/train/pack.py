@@ -4,6 +4,8 @@ import gc
 from collections import deque
 from collections.abc import Callable
 
+import torch
+
 from moonshape.base.files import DamagedFile
 from moonshape.base.logs import explained, is_disk_full, log
 from moonshape.devices.host import Host, is_out_of_memory
@@ -32,6 +34,7 @@ class Pack:
 
     def train(self) -> list[StoredRun]:
         """Train every member as far as it goes, and return those that failed."""
+        torch.set_num_threads(1)  # on a CPU, another number would give another model
         while self.waiting or self.active:
             while self.waiting and len(self.active) < self.width:
                 self._attempt(self._start, self.waiting.popleft())

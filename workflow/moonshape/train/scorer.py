@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from moonshape.algorithms.lesson import Lesson
-from moonshape.devices.host import Host
+from moonshape.devices.host import Host, is_out_of_memory
 from moonshape.formats.linear_heads import class_logits
 from moonshape.formats.subset import Selection
 from moonshape.store.entry import Arrays
@@ -22,18 +22,25 @@ SCORING_ROWS = 64
 class Scorer:
     """Never in bf16, which would round close logits into ties."""
 
+    is_alone = True  # in its job. In a pack, it is the pack that makes room.
+
     def __init__(self, network: Any, image_size: int, augment: str, host: Host) -> None:
         host.place(network)
         self.network = network
         self.renderer = Renderer(image_size, *colours(network)).to(host.device)
         self.augment = augment
-        self.device = host.device
+        self.host, self.device = host, host.device  # the host holds this job's seat on a GPU
         self.rows_at_once = min(SCORING_ROWS, max(1, SCORING_PIXELS // image_size**2))
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor, aspect: np.ndarray) -> Tensor:
         """The network's outputs for a batch of stored pixels. It must be in eval mode."""
         views = torch.from_numpy(scoring_views(self.augment, aspect)).to(self.device)
+        try:
+            return self.network(self.renderer(pixels, views))
+        except RuntimeError as error:
+            if not (self.is_alone and is_out_of_memory(error) and self.host.take_all_memory()):
+                raise
         return self.network(self.renderer(pixels, views))
 
     def outputs(self, selections: list[Selection], images: Images | None = None) -> np.ndarray:
@@ -63,12 +70,11 @@ class Classifier(Scorer):
         """Rows x classes."""
         return class_logits(self.outputs(selections, images), self.of_class)
 
-    def weights(self, max_bytes: float) -> Arrays | None:
-        """A copy of them, unless they are larger."""
-        tensors = self.network.state_dict()
-        if sum(tensor.nbytes for tensor in tensors.values()) > max_bytes:
-            return None
-        return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
+    def weights(self) -> Arrays:
+        """A copy of them."""
+        return {
+            name: tensor.to("cpu", copy=True).numpy() for name, tensor in self.network.state_dict().items()
+        }
 
     def load(self, weights: Arrays) -> None:
         """Undo `weights`."""

@@ -65,6 +65,5 @@ def refit(run: StoredRun, step: int, goal: Goal, host: Host) -> None:
     for layer, part in zip(layers, np.hsplit(weight, len(layers)), strict=True):  # the network averages them
         new = {"weight": torch.from_numpy(part * len(layers)), "bias": torch.from_numpy(bias)}
         layer.load_state_dict({name: new[name].view_as(old) for name, old in layer.state_dict().items()})
-    logits, seconds = classifier.logits(goal.selections), time.monotonic() - started
-    run.commit(step, host.record(), seconds, goal.ids, logits, classifier.weights(goal.keep_bytes))
+    goal.store(run, step, classifier, host.record(), time.monotonic() - started)
     run.note(f"stored a new last layer for step {step}, from {len(lesson.chosen):,} rows")

@@ -2,8 +2,6 @@
 
 import time
 
-import numpy as np
-
 from moonshape.devices.host import Action, Host
 from moonshape.store.stored_run import StoredRun
 from moonshape.train.accelerate import fastest_step
@@ -84,12 +82,13 @@ class Trainer:
             self.stored.note(f"resumes at step {self.steps_done}")
 
     def _commit(self) -> None:
-        logits, weights = (
-            self.learner.score(self.goal.selections),
-            self.learner.classifier.weights(self.goal.keep_bytes),
+        learner, seconds = self.learner, self._seconds
+        self.goal.store(
+            self.stored, self.steps_done, learner.classifier, self.trained_with, seconds, learner.images
         )
-        self.stored.commit(self.steps_done, self.trained_with, self._seconds, self.goal.ids, logits, weights)
-        outcome = f"loss {self.learner.loss.item():.4f}" if np.isfinite(logits).all() else "diverged"
-        self.stored.note(f"stored step {self.stops.pop(0)} after {self._seconds:.1f} s, {outcome}")
+        learner.training_mode()
+        self.stored.note(
+            f"stored step {self.stops.pop(0)} after {seconds:.1f} s, loss {learner.loss.item():.4f}"
+        )
         if self.finished:
             self.stored.tidy(self.steps_done)

@@ -116,6 +116,10 @@ def _caveats(stored: StoredZoo, models: list[Scored]) -> Iterable[str]:
             counts = ", ".join(f"{n} with {value}" for value, n in sorted(Counter(records[key]).items()))
             what = key if key == "precision" else f"version of {key}"
             yield f"The models were not all trained with one {what}: {counts}."
+    if stored.skips_validation:
+        yield "Runs of release 0.1 have no scores on the validation rows, so those rows are not used."
+    if any(run.lesson.refits and run.lesson.chosen[0] < stored.subset.n_train for run in stored.runs):
+        yield "Some cell has too few validation rows, so DFR was fitted on rows that its networks had seen."
     if len(stored.plan.heads(stored.has_attributes)) < len(stored.plan.heads()):
         yield "The training rows have no attribute, so the algorithms that need one were left out."
 

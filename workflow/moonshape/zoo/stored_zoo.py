@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from moonshape.formats.splits import TEST
 from moonshape.formats.subset import Selection
 from moonshape.formats.table_rows import open_rows
 from moonshape.formats.task import Task
@@ -35,24 +36,39 @@ class StoredZoo:
 
     def __init__(self, plan: Plan, folder: Path, with_target: bool = False) -> None:
         self.plan = plan
-        self.subset: Any = open_rows(folder / "subset")
-        parts = [self.subset, *([open_rows(folder / "target")] if with_target else [])]
+        parts: list[Any] = [open_rows(folder / part) for part in ["subset", *["target"] * with_target]]
+        self.subset = parts[0]
         self.selections = [Selection.scored(part) for part in parts]
-        self.ids = np.concatenate([selection.ids for selection in self.selections])
         self.has_attributes = bool((self.subset.attribute[: self.subset.n_train] != "").all())
-
-    @cached_property
-    def runs(self) -> list[StoredRun]:
-        """The whole networks."""
-        return [StoredRun(task, self.subset) for task in self.plan.tasks.values() if not task.run.frozen]
-
-    @cached_property
-    def features(self) -> dict[str, StoredFeatures]:
-        return {name: StoredFeatures(backbone, self.subset) for name, backbone in self.plan.backbones.items()}
+        # Weights may still be missing when a partial zoo is asked for.
+        self.runs = [
+            StoredRun(task, self.subset)
+            for task in plan.tasks.values()
+            if not task.run.frozen and _exists(task.weights)
+        ]
+        self.features = {
+            name: StoredFeatures(each, self.subset)
+            for name, each in plan.backbones.items()
+            if _exists(each.weights)
+        }
+        ids = self.selections[0].ids
+        self.skips_validation = not with_target and any(
+            run.lacks_only_validation(step, ids) and not run.scored(step, ids)
+            for run in self.runs
+            for step in run.stops
+        )
+        if self.skips_validation:
+            self.selections = [Selection(self.subset, np.flatnonzero(self.subset.split == TEST))]
+        self.ids = np.concatenate([selection.ids for selection in self.selections])
 
     @cached_property
     def heads(self) -> list[StoredHeads]:
-        return head_groups(self.plan.heads(self.has_attributes), self.features, self.subset)
+        tasks = [
+            task
+            for task in self.plan.heads(self.has_attributes)
+            if self.features.keys() >= set(task.backbones)
+        ]
+        return head_groups(tasks, self.features, self.subset)
 
     def entries(self) -> list[Entry]:
         """All that the study uses of the store."""
@@ -61,7 +77,10 @@ class StoredZoo:
 
     def count(self) -> int:
         """How many models the zoo has once it is finished."""
-        tasks = [*(run.task for run in self.runs), *(task for group in self.heads for task in group.tasks)]
+        tasks = [
+            *(task for job in self.plan.jobs.values() for task in job),
+            *self.plan.heads(self.has_attributes),
+        ]
         return sum(len(task.durations) for task in tasks)
 
     def scored(self, finished_only: bool = False) -> Iterator[Scored]:
@@ -93,3 +112,7 @@ class StoredZoo:
 
     def _is_embedded(self, features: StoredFeatures) -> bool:
         return not len(features.values.lacking(self.ids))
+
+
+def _exists(weights: str | None) -> bool:
+    return weights is None or Path(weights).exists()
