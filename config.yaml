@@ -1,7 +1,7 @@
-# The default: two studies on handwritten digits, with no download. docs/config.md lists every key.
+# The default: three studies on handwritten digits, with no download. docs/config.md lists every key.
 # To use your own images or predictions, see studies/own-data.yaml.
 
-run: [digits-spurious, digits-control]  # the studies to build
+run: [digits-spurious, digits-control, digits-quick]  # the studies to build
 
 studies:
   # A constructed demonstration. The label says whether a digit is 5 or more. Each digit has a faint
@@ -32,3 +32,14 @@ studies:
     image_size: 16
     augment: none
     grid: *digits-grid
+
+  # The first study again, as a quick zoo: hundreds of heads, some of them trained to ignore the tint.
+  # That shows the gap's cause, and a model that mends it.
+  digits-quick:
+    dataset: digits
+    subpopulations: aligned
+    train:
+      low: {red: 450, blue: 50}
+      high: {red: 50, blue: 450}
+    image_size: 16
+    grid: {frozen: true, architecture: [test_resnet, test_efficientnet], pretrained: [false]}

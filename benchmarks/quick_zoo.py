@@ -43,10 +43,8 @@ def main() -> None:
     parser.add_argument("--batch-sizes", nargs="*", type=int, default=[32, 128], help="of the plain loop")
     options = parser.parse_args()
     images = options.images.resolve()
-    study = yaml.safe_load((ROOT / "studies" / "cifar4.yaml").read_text())["studies"]["cifar4-v1"]
-    study = {key: study[key] for key in ("dataset", "cells", "train", "test", "image_size")} | {
-        "root": str(images)
-    }
+    study = yaml.safe_load((ROOT / "studies" / "photographs.yaml").read_text())["studies"]["air-or-land"]
+    study["root"] = str(images)
 
     with TemporaryDirectory() as name:
         folder = Path(name)

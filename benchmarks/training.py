@@ -127,7 +127,7 @@ def without_snakemake(folder: Path, runs: list[Run], runs_per_job: int, samples:
             "receipt": f"receipt-{at}.json",
             "settings": {"tasks": tasks[at : at + runs_per_job]},
         }
-        files = ["--output", f"{at}.json", "--log", f"train/{at}.log", "--keep-kb", "1e9"]
+        files = ["--output", f"{at}.json", "--log", f"train/{at}.log"]
         jobs.append([sys.executable, SCRIPTS / "train_runs.py", "--order", json.dumps(order), *files])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         calls = list(

@@ -32,6 +32,15 @@ def test_the_spurious_study_is_a_moon_and_the_control_a_line(built):
     assert str(folder / "results/digits-control/figures") in output
 
 
+def test_the_quick_study_tells_the_whole_story(built):
+    folder, output, _ = built
+    summary = load_study(folder / "results/digits-quick").summary
+    assert summary["finding"] == "gap"
+    assert summary["cause"]["shortcut"]["low"] > 0
+    assert summary["recommended"]["gain"]["low"] > 0
+    assert summary["recommended"]["model"] in output
+
+
 def test_a_second_call_does_nothing(built):
     assert "Nothing to be done" in snakemake(built[0], "--config", built[2])
 
@@ -47,7 +56,7 @@ def test_the_study_records_what_made_it(built):
 def test_the_report_and_the_graphs(built):
     folder, _, packed = built
     snakemake(folder, "--report", "report.html", "--config", packed)
-    assert "moon.png" in (folder / "report.html").read_text()
+    assert all(name in (folder / "report.html").read_text() for name in ("moon.png", "diagnosis.html"))
     for graph in ("--dag", "--rulegraph"):
         dot = subprocess.run(
             snakemake_command(folder, graph), capture_output=True, text=True, check=True
