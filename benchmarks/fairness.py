@@ -2,8 +2,8 @@
 
 python -m benchmarks.fairness FILE   # with the columns income, sex and split
 
-All train on the published training rows without sex as an input. Scores are on all published test rows, but
-moonshape's recommended model was chosen on half of them, so its own row is on the other half.
+All train on the published training rows without sex as an input. Scores are on all published test rows, though
+half of them chose moonshape's recommended model.
 """
 
 import argparse
@@ -47,13 +47,9 @@ def main() -> None:
         accuracy = pd.Series((results.zoo.predicted == results.zoo.label).mean(axis=1), results.zoo.model)
     scores, best = results.accuracy.set_index("model"), results.summary["recommended"]
     plain = accuracy[scores.algorithm == "erm"].idxmax()
-    report(
-        "moonshape: its most accurate `erm` model",
-        call.seconds,
-        accuracy[plain],
-        scores.worst_group_accuracy[plain],
-    )
-    report("moonshape: recommended", call.seconds, accuracy[best["model"]], best["worst_group"]["estimate"])
+    for role, model in {"its most accurate `erm` model": plain, "recommended": best["model"]}.items():
+        report(f"moonshape: {role}", call.seconds, accuracy[model], scores.worst_group_accuracy[model])
+    held_out = best["worst_group"]["estimate"]
 
     odds = {
         "constraints": "equalized_odds",
@@ -78,6 +74,7 @@ def main() -> None:
         started = time.perf_counter()
         right = label[~is_train] == predict()
         report(name, time.perf_counter() - started, right.mean(), right.groupby([label, sex]).mean().min())
+    print(f"On the half that did not choose it, the recommended model's worst cell is {100 * held_out:.1f}.")
 
 
 if __name__ == "__main__":

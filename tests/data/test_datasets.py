@@ -132,7 +132,7 @@ def test_losses_shrink_a_training_cell_but_a_real_shortfall_is_an_error(roots, b
 
     counts = metashift(6).counts
     assert (counts["train", "cat", "outdoor"], counts["test", "cat", "outdoor"]) == (4, 2)
-    with pytest.raises(InputError, match="label 'cat', attribute 'outdoor' needs 7 images, but has 4"):
+    with pytest.raises(InputError, match="label 'cat', attribute 'outdoor' needs 7 rows, but has 4"):
         metashift(7)
 
 

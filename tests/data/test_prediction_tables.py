@@ -242,7 +242,7 @@ def test_a_pattern_of_checkpoints_gives_runs(read, tmp_path):
     study = ImportedPredictions(predictions=tmp_path / "runs/*/*/test.csv")
     folders = ["runs", "runs/a", "runs/b", *(f"runs/{name}" for name in names)]
     assert set(files_of(study)) == {tmp_path / name for name in [*folders, *files]}
-    assert ImportedPredictions.model_validate_json(study.part(ImportedPredictions)) == study
+    assert ImportedPredictions.model_validate(study.part(ImportedPredictions)) == study
 
 
 def test_files_without_ids_must_show_the_same_rows(read):

@@ -18,7 +18,7 @@ from timm.models import get_deprecated_models
 from moonshape.base.errors import InputError
 from moonshape.config import timm_names as listing
 from moonshape.config.architectures import WELL_KNOWN, check_architecture, file_name, lacks_weights
-from moonshape.config.training_keys import Grid
+from moonshape.config.training_keys import DEFAULTS
 from moonshape.formats.old_heads import had_broken_head
 from moonshape.train import timm_networks
 from moonshape.train.network import (
@@ -275,7 +275,7 @@ def test_the_default_names_need_no_asking(monkeypatch):
     monkeypatch.setattr("moonshape.config.architectures.timm_names", None)
     configs = [yaml.safe_load((ROOT / name).read_text()) for name in ("config.yaml", "studies/cifar4.yaml")]
     grids = [study.get("grid", {}) for config in configs for study in config["studies"].values()]
-    for name in [name for grid in grids for name in grid.get("architecture", [])] + Grid().architecture:
+    for name in (name for grid in [*grids, *DEFAULTS.values()] for name in grid.get("architecture", [])):
         assert not lacks_weights(check_architecture(name))
 
 
