@@ -2,8 +2,8 @@
 
 python -m benchmarks.fairness FILE   # with the columns income, sex and split
 
-All train on the published training rows without sex as an input. Scores are on all published test rows, though
-half of them chose moonshape's recommended model.
+All train on the published training rows without sex as an input. Scores are on all published test rows,
+though half of them chose moonshape's recommended model.
 """
 
 import argparse
