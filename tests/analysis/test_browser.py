@@ -161,6 +161,8 @@ def test_a_model_is_found_by_name_and_read_by_keyboard_or_mouse(visit, study):
     for line in lines:
         expect(page.locator("#chosen")).to_contain_text(line)
         expect(page.locator(".hovertext")).to_contain_text(line)
+    page.locator(".scatterlayer .point").nth(0).hover(force=True)
+    expect(page.locator(".hovertext")).to_contain_text("run17-0")  # Plotly clicks what it last found hovered
     page.locator(".scatterlayer .point").nth(0).click(force=True)
     expect(page.locator("#chosen")).to_contain_text("run17-0")
 

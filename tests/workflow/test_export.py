@@ -96,13 +96,19 @@ def test_what_no_longer_belongs_to_a_study_is_moved_apart(tmp_path, monkeypatch)
     assert {str(file.relative_to("results/own")) for file in ours ^ expected} == {*mine, "runs", "subset"}
 
 
+@pytest.mark.parametrize("name", ["rows.csv", "accuracy.csv"])
+def test_a_source_that_results_would_replace_is_refused(tmp_path, name):
+    (source := tmp_path / "results/own" / name).parent.mkdir(parents=True)
+    source.write_text(table := "majority,minority\n0.8,0.5\n0.9,0.6")
+    output = snakemake(tmp_path, studies={"own": {"accuracies": f"results/own/{name}"}}, fails=True)
+    assert f"results would replace results/own/{name}" in output
+    assert source.read_text() == table
+
+
 @pytest.mark.slow
 def test_a_study_that_becomes_a_sweep_and_a_dropped_level_leave_nothing_behind(tmp_path):
-    (tmp_path / "results/own").mkdir(parents=True)
-    source = "results/own/rows.csv"  # a user's file, under a name that other kinds of study write
-    (tmp_path / source).write_text("majority,minority\n0.8,0.5\n0.9,0.6")
-    snakemake(tmp_path, studies={"own": {"accuracies": source}})
-    shutil.move(tmp_path / source, tmp_path / "two.csv")
+    (tmp_path / "two.csv").write_text("majority,minority\n0.8,0.5\n0.9,0.6")
+    snakemake(tmp_path, studies={"own": {"accuracies": "two.csv"}})
     for levels in (2, 1):
         snakemake(
             tmp_path,

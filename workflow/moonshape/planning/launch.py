@@ -29,6 +29,7 @@ from moonshape.planning.machine import usable_cores, usable_megabytes
 from moonshape.planning.orders import TRAINING_RULES, Orders
 from moonshape.planning.resources import Resources
 from moonshape.planning.terminal import Terminal
+from moonshape.planning.tidying import check_sources
 from moonshape.store.entry import settle_uses, user_name
 
 MAX_ARGUMENT = 20_000  # characters
@@ -38,6 +39,7 @@ class Call:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         try:
             self.orders = Orders(load(config))
+            check_sources(self.orders)
         except InputError as error:
             sys.exit(f"Error: {error}")
         self.workflow = workflow

@@ -40,6 +40,19 @@ FINISHED += [
 EXPORTS = [f"models/*/{name}" for name in ("model.safetensors", "config.json", "scores.csv", "encoder/*")]
 
 
+def check_sources(orders: Orders) -> None:
+    """Refuse a file of the user's that lies where its study writes one of its own."""
+    for name, study in orders.config.studies.items():
+        ours = {file.resolve() for pattern in FINISHED for file in (RESULTS / name).glob(pattern)}
+        for key, value in study:
+            for path in value if isinstance(value, list) else [value]:
+                if isinstance(path, Path) and path.resolve() in ours:
+                    raise InputError(
+                        f"study '{name}': {key}: the study's results would replace {path}. "
+                        f"Move it out of {RESULTS / name}/, or give the study another name."
+                    )
+
+
 def tidy_study(name: str, orders: Orders, call: float) -> None:
     """Call it once the study is built. Files that were written since the time `call` are left alone."""
     current = set(_current_exports(name, orders))
