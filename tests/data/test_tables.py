@@ -80,7 +80,11 @@ def test_columns_chooses_over_our_own_names(tmp_path):
         ("t.csv", b'path,label\nx,"1\ny,2\nz,3\n', "quotation mark"),
         ("t.csv", b'path,label\nx,"1\ny,"2"\nz,3\n', "row 2 has a quotation mark"),
         ("t.csv", b"path,label\nx,1\ny,#REF!", "row 3: 'label' holds the spreadsheet error"),
-        ("t.csv.gz", gzip.compress(b"path,label\n" + b"x,1\n" * 99)[:-9], "cannot be read as a table"),
+        (
+            "t.csv.gz",
+            gzip.compress(b"path,label\n" + b"x,1\n" * 99, mtime=0)[:-9],
+            "cannot be read as a table",
+        ),
         ("t.jsonl", b'{"path": "x", "label": 1}\n{"path": ', "line 2 is not one whole JSON object"),
         ("t.jsonl", b"", "is empty"),
         ("t.csv", "path,label\né,1".encode("cp1252"), "CSV UTF-8"),
