@@ -130,3 +130,24 @@ def test_jobs_spread_over_the_cards_before_they_share_one(tmp_path):
     seats[0].take_all()
     del seats[1]
     assert Seats({"a": 2, "b": 2}, tmp_path, lambda _: True).card == 1
+
+
+@pytest.mark.parametrize("shape", [(1, 16, 512, 512), (1, 1024, 400, 100), (36, 64, 256, 256)])
+def test_a_jobs_matrix_products_keep_fp32(shape):
+    sets, rows, inner, columns = shape
+    first, second = torch.randn(sets, rows, inner), torch.randn(sets, inner, columns)
+    claim_device("cpu")
+    exact = first.double() @ second.double()
+    assert (first @ second - exact).norm() < 1e-5 * exact.norm()  # bf16 would leave 2e-3
+
+
+def test_a_processor_that_would_round_products_is_not_allowed_to(monkeypatch):
+    def product(first, second):
+        rounds = torch.backends.mkldnn.matmul.fp32_precision == "bf16"
+        return torch.matmul(first.bfloat16().float() if rounds else first, second)
+
+    monkeypatch.setattr(torch.Tensor, "__matmul__", product)
+    claim_device("cpu")
+    assert torch.backends.mkldnn.matmul.fp32_precision == "ieee"
+    claim_device("cpu", as_job=False)  # a user's own process keeps its settings
+    assert torch.backends.mkldnn.matmul.fp32_precision == "ieee"

@@ -15,6 +15,7 @@ from torch.nn.functional import cross_entropy
 from moonshape.algorithms.algorithm import Batch
 from moonshape.algorithms.lesson import Lesson
 from moonshape.devices.host import Lane
+from moonshape.devices import winograd
 from moonshape.devices.small_maps import WIDE, SmallMapConv2d, use_matrix_products
 from moonshape.formats.subset import Selection
 from moonshape.formats.task import RECIPE_VERSION
@@ -256,6 +257,20 @@ def test_a_small_maps_matrix_product_equals_its_convolution(channels, size, stri
     layer = torch.nn.Conv2d(channels, 4, size, stride, size // 2, bias=bias).double()
     images = torch.randn(2, channels, height, width).double().requires_grad_()
 
+    assert_same_as_the_convolution(layer, images)
+
+
+@pytest.mark.parametrize(("side", "count", "bias"), [(4, 32, False), (8, 8, True)])
+def test_winograds_method_equals_the_convolution(side, count, bias):
+    layer = torch.nn.Conv2d(winograd.LEAST_CHANNELS, 5, 3, padding=1, bias=bias).double()
+    images = torch.randn(count, layer.in_channels, side, side).double().requires_grad_()
+    assert winograd.suits(layer, images)
+    assert_same_as_the_convolution(layer, images)
+    exact = torch.nn.functional.conv2d(images, layer.weight, layer.bias, padding=1)
+    assert (layer.float()(images.float()) - exact).norm() < 1e-5 * exact.norm()
+
+
+def assert_same_as_the_convolution(layer, images):
     def output_and_gradients():
         output = layer(images)
         inputs = [images, *layer.parameters()]

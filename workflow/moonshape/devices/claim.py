@@ -34,15 +34,16 @@ def claim_device(request: str, as_job: bool = True) -> Host:
 
     A job shares a local GPU with other jobs, so it may wait for one. A user's own process just gets the card.
     """
+    cpu = Cpu().occupy if as_job else Cpu
     if request == "cpu":
-        return Cpu()
+        return cpu()
     usable, trouble = _usable_cards()
     if not usable:
         cards = _installed_cards()
         if request == "auto" and not cards:
             if torch.backends.mps.is_available():
                 log.info("Apple's GPU is not supported: this job runs on the CPU.")
-            return Cpu()
+            return cpu()
         raise InputError(_advice(request, cards, trouble))
     if not as_job:
         return Gpu(usable[0], None)

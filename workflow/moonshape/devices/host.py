@@ -1,12 +1,11 @@
 """What training asks of a device, and the CPU's answers."""
 
-import ctypes
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import nn
@@ -76,6 +75,17 @@ class Cpu(Host):
     lanes = 1
     captures = False
 
+    def occupy(self) -> Self:
+        """Give this process's matrix products to oneDNN: on AMD's AVX-512, MKL's take twice as long.
+
+        PyTorch does so only with leave to round to bf16. That is withdrawn on a processor that uses it.
+        """
+        products, fine = torch.backends.mkldnn.matmul, torch.full((256, 256), 1 + 2**-20)
+        products.fp32_precision = "bf16"
+        if not torch.equal(fine @ torch.eye(len(fine)), fine):
+            products.fp32_precision = "ieee"
+        return self
+
     def name(self) -> str:
         return f"{platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
 
@@ -103,14 +113,6 @@ class Cpu(Host):
 
     def take_all_memory(self) -> bool:
         return False
-
-
-def keep_freed_memory() -> None:
-    """glibc gives a step's large tensors back to the system, and the next step must fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # as in malloc.h. 32 MiB is the most that the second takes
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -2,10 +2,11 @@
 
 At 64 px a network's widest layers see 2 x 2 pixels. A CPU's convolution then spends most of its time
 rearranging the weights, which a matrix product reads as they lie. And over half of the work is on the
-padding's zeros, which a product for each of the kernel's positions leaves out.
+padding's zeros, which a product for each of the kernel's positions leaves out. Slightly larger maps train by
+Winograd's method.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -13,22 +14,31 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from moonshape.devices import winograd
+
 WIDE = 256  # input channels. With fewer, or in bf16, a product for each position costs more than it saves
 
 
 class SmallMapConv2d(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         size, stride, padding = self.kernel_size[0], self.stride[0], int(self.padding[0])
+        is_fp32 = not torch.is_autocast_enabled("cpu")
+        if is_fp32 and torch.is_grad_enabled() and winograd.suits(self, input):
+            return self._pixel_by_pixel(winograd.convolve, input)
         if max(input.shape[2:]) > (2 * stride if size > 1 else 1):
             return super().forward(input)
-        if padding and self.in_channels >= WIDE and not torch.is_autocast_enabled("cpu"):
-            output = ByPosition.apply(input.permute(2, 3, 0, 1).contiguous(), self.weight, stride, padding)
-            output = output if self.bias is None else output + self.bias
-            return output.permute(2, 3, 0, 1).clone(memory_format=torch.channels_last)
+        if is_fp32 and padding and self.in_channels >= WIDE:
+            return self._pixel_by_pixel(ByPosition.apply, input, stride, padding)
         padded = functional.pad(input.permute(0, 2, 3, 1), (0, 0, *[padding] * 4))
         patches = padded.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
         weights = self.weight.permute(0, 2, 3, 1).flatten(1)
         return functional.linear(patches.flatten(3), weights, self.bias).permute(0, 3, 1, 2)
+
+    def _pixel_by_pixel(self, convolve: Callable[..., Tensor], input: Tensor, *arguments: int) -> Tensor:
+        """`convolve` takes and gives height x width x images x channels."""
+        output = convolve(input.permute(2, 3, 0, 1).contiguous(), self.weight, *arguments)
+        output = output if self.bias is None else output + self.bias
+        return output.permute(2, 3, 0, 1).clone(memory_format=torch.channels_last)
 
 
 class ByPosition(torch.autograd.Function):

@@ -1,5 +1,7 @@
 """A run's optimiser, through torch.optim's functions. Its classes would import the compiler in each job."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
@@ -35,9 +37,10 @@ class Optimiser:
         """Update each parameter that has a gradient."""
         for lr, group in self.groups:
             names = [name for name in group if self.parameters[name].grad is not None]
-            parameters: list = [self.parameters[name] for name in names]
-            gradients = [parameter.grad for parameter in parameters]
-            state: list = [[self.state[f"{kind}.{n}"] for n in names] for kind in STATE[self.run.optimizer]]
+            parameters: list = [_as_stored(self.parameters[name]) for name in names]
+            gradients = [_as_stored(self.parameters[name].grad) for name in names]
+            kinds = STATE[self.run.optimizer]
+            state: list = [[_as_stored(self.state[f"{kind}.{name}"]) for name in names] for kind in kinds]
             keys: dict = {"lr": lr, "weight_decay": self.run.weight_decay, "maximize": False, "fused": True}
             if self.run.optimizer == "sgd":
                 sgd(parameters, gradients, state[0], **keys | SGD)
@@ -61,3 +64,8 @@ class Optimiser:
     def restart(self) -> None:
         """Forget all earlier steps."""
         torch._foreach_zero_(list(self.state.values()))
+
+
+def _as_stored(tensor: Any) -> Tensor:
+    """A channels_last tensor as a contiguous view. Else the CPU's fused kernels copy each such gradient."""
+    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor

@@ -10,7 +10,7 @@ import torch
 
 from moonshape.base.files import DamagedFile
 from moonshape.base.logs import explained, is_disk_full, log
-from moonshape.devices.host import Host, is_out_of_memory, keep_freed_memory
+from moonshape.devices.host import Host, is_out_of_memory
 from moonshape.store.stored_run import StoredRun
 from moonshape.train.batches import Images
 from moonshape.train.checkpoints import Checkpoints
@@ -40,7 +40,6 @@ class Pack:
     def train(self) -> list[StoredRun]:
         """Train every member as far as it goes, and return those that failed."""
         torch.set_num_threads(1)  # on a CPU, another number would give another model
-        keep_freed_memory()
         with closing(self.precompiler):
             while self.waiting or self.active:
                 while self.waiting and len(self.active) < self.width:
