@@ -24,9 +24,10 @@ def section(make_zoo, tmp_path, monkeypatch):
         monkeypatch.setattr(report, "save", lambda _, png: png.write_bytes(b""))  # the slowest part
         files = ["zoo.npz", "estimates.csv", "estimates.json", "figures/estimates.png"]
         report.write_estimates(*(tmp_path / name for name in files))
-        summary = {"recommended": {"model": "model4"}, "n_target": 300, "metric": "accuracy"}
+        summary = {"recommended": {"model": "model1"}, "n_target": 300, "metric": "accuracy"}
         summary |= {"names": {"minority": "women"}, "subpopulations": range(groups)}
-        page = render("estimates.html", summary=summary, estimates=_estimates(tmp_path))
+        shipped = {"shipped": "model4", "shipped_role": "usual pick"}  # the recommended one lost
+        page = render("estimates.html", summary=summary, estimates=_estimates(tmp_path), **shipped)
         table = pd.read_csv(tmp_path / "estimates.csv", index_col=["model", "method"])
         return " ".join(re.sub(r"<.*?>", " ", page).split()), table
 
@@ -37,7 +38,7 @@ def section(make_zoo, tmp_path, monkeypatch):
 def test_one_estimate_leads_and_the_baselines_follow(section, groups):
     words, table = section(groups, on_target=True)
     parts = [
-        "recommended model has an estimated accuracy of {:.1%} ({:.1%} to {:.1%})".format(
+        "usual pick has an estimated accuracy of {:.1%} ({:.1%} to {:.1%})".format(
             *table.loc["model4", "moonshape"]
         ),
         *["women"] * (groups == 2),
