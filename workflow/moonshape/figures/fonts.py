@@ -1,17 +1,16 @@
 """The fonts that a text is set in: matplotlib's own, and the system's for the scripts that it lacks."""
 
-import atexit
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from shutil import rmtree
-from tempfile import mkdtemp
 
 from fontTools import subset
-from matplotlib import rcParams
+from matplotlib import get_cachedir, rcParams
 from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
 from matplotlib.ft2font import FT2Font
 
+from moonshape.base.digests import digest, file_digest
+from moonshape.base.files import atomic
 from moonshape.base.logs import log
 
 LATIN = "Moonshape Latin"
@@ -22,6 +21,8 @@ def families(text: str) -> list[str]:
     """Font families for a text. Each character is set in the first that has it."""
     usual = list(rcParams["font.family"])
     first = _latin_family(findfont(FontProperties(family=usual)))
+    if first and text and text.isascii():  # each further family slows every measurement of the text
+        return [*first]
     return [*first, *usual, *borrowed_families(text)]
 
 
@@ -82,17 +83,23 @@ def _latin_family(path: str) -> list[str]:
     """A copy of matplotlib's default font with the common characters alone; nothing for another font.
 
     Each PDF embeds a part of its font, and cutting that from the whole font took longer than drawing.
+    The copy is kept in matplotlib's cache folder.
     """
     if Path(path).name != "DejaVuSans.ttf":
         return []
+    copy = Path(get_cachedir(), f"moonshape-{digest([file_digest(path), LATIN_CHARACTERS])[:12]}.ttf")
+    if not copy.exists():
+        _write_latin(path, copy)
+    return [_added(str(copy))]
+
+
+def _write_latin(path: str, copy: Path) -> None:
     options = subset.Options(drop_tables=["FFTM", "GDEF", "GPOS", "GSUB", "MATH"], legacy_kern=True)
-    cutter, copy = subset.Subsetter(options), Path(mkdtemp(prefix="moonshape-font-"), "latin.ttf")
-    atexit.register(rmtree, copy.parent, ignore_errors=True)
+    cutter = subset.Subsetter(options)
     cutter.populate(text=LATIN_CHARACTERS)
-    with subset.load_font(path, options) as font:
+    with subset.load_font(path, options) as font, atomic(copy) as scratch:
         cutter.subset(font)
         for record in font["name"].names:  # the font's licence wants a changed copy renamed
             names = {1: LATIN, 4: LATIN, 6: LATIN.replace(" ", ""), 16: LATIN}
             record.string = names.get(record.nameID, record.string)
-        font.save(copy)
-    return [_added(str(copy))]
+        font.save(scratch)
