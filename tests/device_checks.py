@@ -81,7 +81,7 @@ def features_and_heads_match_the_cpu(host):
         runs = [small_run(frozen=True, head_lr=0.5, **keys) for keys in ({}, IRM)]
         groups = [(("x",), [Task("head", run, (20,), True)]) for run in runs]
         heads = fit_groups(groups, {"x": features}, lambda task: Lesson(task.run, SUBSET), each)
-        found.append((features, [group.logits(features) for group in heads]))
+        found.append((features, [np.array([*group.logits(features)]) for group in heads]))
     np.testing.assert_allclose(found[1][0], found[0][0], atol=ATOL)
     np.testing.assert_allclose(found[1][1], found[0][1], atol=10 * ATOL)
 

@@ -128,7 +128,7 @@ def test_the_default_grid_spans_weak_to_converged_heads_on_any_data(keys):
     tasks = [head(steps=tuple(DEFAULTS[True]["steps"]), head_lr=rate) for rate in DEFAULTS[True]["lr"]]
     (heads,) = fit(rows, {"x": features}, (("x",), tasks))
     test, standard = rows.scored, (features - features.mean(0)) / features.std(0)
-    accuracy = (heads.logits(features[test]).argmax(2) == rows.label[test]).mean(1)
+    accuracy = (np.argmax([*heads.logits(features[test])], 2) == rows.label[test]).mean(1)
     reference = LogisticRegression(max_iter=1000).fit(standard[: rows.n_train], rows.label[: rows.n_train])
     converged, chance = reference.score(standard[test], rows.label[test]), 1 / len(rows.classes)
     assert accuracy.max() > converged - 0.01
@@ -140,7 +140,7 @@ def test_reweight_converges_to_the_weighted_logistic_regression():
     (heads,) = fit(rows, {"x": features}, (("x",), [head("reweight", head_lr=0.5, batch_size=256)]))
     weights = Lesson(head("reweight").run, rows).weights()
     reference = LogisticRegression(C=1e4, max_iter=1000).fit(features[:3000], rows.label[:3000], weights)
-    margin = np.diff(heads.logits(features)[0])[:, 0]
+    margin = np.diff(next(heads.logits(features)))[:, 0]
     assert abs(margin - reference.decision_function(features)).mean() < 0.05
 
 
@@ -150,7 +150,7 @@ def test_the_remedies_mend_a_shortcut(name):
     minority = rows.scored[rows.label[rows.scored] != rows.attribute[rows.scored].astype(int)]
     fitted = fit(rows, {"x": features}, (("x",), [head(steps=(500,))]), (("x",), [head(name, (500,))]))
     erm, remedy = (
-        (each.logits(features[minority])[0].argmax(1) == rows.label[minority]).mean() for each in fitted
+        (next(each.logits(features[minority])).argmax(1) == rows.label[minority]).mean() for each in fitted
     )
     assert remedy > erm + 0.15
 
@@ -159,7 +159,7 @@ def test_a_head_as_one_layer_gives_its_logits():
     rows, features = gaussians(300)
     (heads,) = fit(rows, {"x": features}, (("x",), [head(steps=(5, 50))]))
     weight, bias = heads.layer(1)
-    np.testing.assert_allclose(features @ weight.T + bias, heads.logits(features)[1], atol=1e-4)
+    np.testing.assert_allclose(features @ weight.T + bias, *heads.logits(features, slice(1, 2)), atol=1e-4)
 
 
 def test_a_backbone_sees_each_image_once(subset, monkeypatch):

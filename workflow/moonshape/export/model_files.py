@@ -87,7 +87,8 @@ def _head(stored: StoredZoo, task: Task, duration: int, _device: str) -> tuple[d
                 own["words"][prefix + name] = array.tolist()
             else:
                 weights[prefix + name] = torch.from_numpy(array)
-    logits = heads.logits(np.hstack([source.values.get(stored.ids) for source in group.sources]))[index]
+    features = np.hstack([source.values.get(stored.ids) for source in group.sources])
+    [logits] = heads.logits(features, slice(index, index + 1))
     return weights, {"moonshape": own | {"of_class": heads.of_class.tolist()}}, logits
 
 

@@ -1,5 +1,6 @@
 """Trained heads, as they are stored, scored and exported."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,14 +18,13 @@ class LinearHeads:
     bias: np.ndarray  # models x outputs
     of_class: np.ndarray  # each output's class
 
-    def logits(self, features: np.ndarray) -> np.ndarray:
-        """Models x rows x classes, from rows x features."""
+    def logits(self, features: np.ndarray, models: slice = slice(None)) -> Iterator[np.ndarray]:
+        """Each model's rows x classes, from rows x features."""
         components = (features - self.mean) @ self.axes
-        with np.errstate(invalid="ignore", over="ignore"):  # a head may have diverged
-            outputs = (
-                components @ weight.T + bias for weight, bias in zip(self.weight, self.bias, strict=True)
-            )
-            return np.array([class_logits(one, self.of_class) for one in outputs])
+        for weight, bias in zip(self.weight[models], self.bias[models], strict=True):
+            with np.errstate(invalid="ignore", over="ignore"):  # a head may have diverged
+                logits = class_logits(components @ weight.T + bias, self.of_class)
+            yield logits
 
     def layer(self, model: int) -> tuple[np.ndarray, np.ndarray]:
         """One model as a linear layer on the features themselves: its weight and its bias."""
@@ -36,8 +36,11 @@ def class_logits(outputs: np.ndarray, of_class: np.ndarray) -> np.ndarray:
     """Rows x classes, from rows x outputs: the log of the summed exponentials of each class's outputs."""
     if np.array_equal(of_class, np.arange(len(of_class))):
         return outputs
-    order = np.argsort(of_class, kind="stable")
-    return np.logaddexp.reduceat(outputs[:, order], np.unique(of_class[order], return_index=True)[1], axis=1)
+    by_output, logits = outputs.T.copy(), []
+    for own in (by_output[of_class == each] for each in np.unique(of_class)):
+        top = own.max(axis=0)  # np.logaddexp is not vectorised, and takes several times as long
+        logits.append(top + np.log(np.exp(own - top).sum(axis=0)))
+    return np.array(logits).T
 
 
 def with_untrained(logits: np.ndarray, trained_classes: np.ndarray, n_classes: int) -> np.ndarray:
