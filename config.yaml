@@ -32,6 +32,7 @@ studies:
     image_size: 16
     augment: none
     grid: *digits-grid
+    runs_per_job: 5  # these runs are so short that starting a process for each takes a third of the time
 
   # The first study again, as a quick zoo: hundreds of heads, some of them trained to ignore the tint.
   # That shows the gap's cause, and a model that mends it.

@@ -14,8 +14,8 @@ from torch.nn.functional import cross_entropy
 
 from moonshape.algorithms.algorithm import Batch
 from moonshape.algorithms.lesson import Lesson
-from moonshape.devices.host import Lane
 from moonshape.devices import winograd
+from moonshape.devices.host import Lane
 from moonshape.devices.small_maps import WIDE, SmallMapConv2d, use_matrix_products
 from moonshape.formats.subset import Selection
 from moonshape.formats.task import RECIPE_VERSION

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from moonshape.analysis.fits import Fit, from_probit, polynomial_fit, probit, slope
+from moonshape.analysis.fits import Fit, from_probit, line_and_parabola, probit, slope
 from moonshape.analysis.resampling import Points, interval
 
 Sizes = tuple[int | None, int | None]  # test rows of the majority and of the minority
@@ -28,7 +28,7 @@ class Curve:
     @classmethod
     def through(cls, points: Points, sizes: Sizes) -> Self | None:
         x, y = probit(points.majority, sizes[0]), probit(points.minority, sizes[1])
-        line, parabola = polynomial_fit(x, y), polynomial_fit(x, y, 2)
+        line, parabola = line_and_parabola(x, y)
         return cls(points, x, y, line, parabola) if line and parabola else None
 
     @property

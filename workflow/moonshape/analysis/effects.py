@@ -44,9 +44,8 @@ class Key:
 
     def means(self, values: np.ndarray, model: np.ndarray) -> np.ndarray:
         """The mean of these models' values at each level, NaN at an absent one."""
-        total, count = (
-            np.bincount(self.code[model] + 1, w, len(self.levels) + 1)[1:] for w in (values, None)
-        )
+        code, size = self.code[model] + 1, len(self.levels) + 1
+        total, count = np.bincount(code, values, size)[1:], np.bincount(code, minlength=size)[1:]
         return total / np.where(count > 0, count, np.nan)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from moonshape.analysis.accuracy import SIDES
 from moonshape.analysis.curve import Curve, Sizes, curve_summary
 from moonshape.analysis.effects import key_effects
-from moonshape.analysis.fits import polynomial_fit, probit
+from moonshape.analysis.fits import line_fit, probit
 from moonshape.analysis.resampling import Points, redraw_runs, same_runs
 from moonshape.analysis.trend import departure, spread, trend
 from moonshape.analysis.verdict import meaning, obstacle, too_few_rows, verdict
@@ -62,6 +62,6 @@ def _curves(draws: list[Points], sizes: Sizes) -> list[Curve]:
 
 
 def _line(x: np.ndarray, y: np.ndarray) -> dict[str, float | None]:
-    fit = polynomial_fit(x, y)
+    fit = line_fit(x, y)
     intercept, slope = fit.coefficients.tolist() if fit else (None, None)
     return {"r2": fit.r2(x, y) if fit else None, "slope": slope, "intercept": intercept}

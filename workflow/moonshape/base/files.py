@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-import numpy as np
-
 from moonshape.base.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np  # a job whose work is done ends in half the time without it
 
 FORMAT_VERSION = 1
 UNFINISHED = ".unfinished-"
@@ -66,12 +67,16 @@ def read_json(path: str | Path) -> dict[str, Any]:
 
 def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
     """Write an .npz file under the format version. It holds a checksum of each array, and no pickle."""
+    import numpy as np
+
     with atomic(path) as scratch:
         np.savez(scratch, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
 
 
-def read_arrays(path: str | Path, *names: str) -> dict[str, np.ndarray]:
+def read_arrays(path: str | Path, *names: str) -> dict[str, "np.ndarray"]:
     """The arrays of a file from `write_arrays`, or those that have these names. Damage raises DamagedFile."""
+    import numpy as np
+
     try:
         with Path(path).open("rb") as file, np.load(file) as archive:
             arrays = {

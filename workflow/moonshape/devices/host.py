@@ -80,7 +80,8 @@ class Cpu(Host):
 
         PyTorch does so only with leave to round to bf16. That is withdrawn on a processor that uses it.
         """
-        products, fine = torch.backends.mkldnn.matmul, torch.full((256, 256), 1 + 2**-20)
+        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+        fine = torch.full((256, 256), 1 + 2**-20)
         products.fp32_precision = "bf16"
         if not torch.equal(fine @ torch.eye(len(fine)), fine):
             products.fp32_precision = "ieee"

@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from moonshape.analysis.fits import from_probit, polynomial_fit, probit
+from moonshape.analysis.fits import from_probit, line_fit, probit
 from moonshape.analysis.results import Results
 from moonshape.figures.looks import PALE, PROBIT_LINE, RED, SHAPES, STROKES
 from moonshape.figures.marks import (
@@ -123,12 +123,12 @@ def cube(sheet: Sheet, study: Results, title: str, accuracies: dict[str, np.ndar
 
 
 def fit_note(x: np.ndarray, y: np.ndarray) -> str:
-    fit = polynomial_fit(x, y)
+    fit = line_fit(x, y)
     return f"linear R² {number(fit.r2(x, y) if fit else None)}"
 
 
 def _linear_fit(axes: Axes, x: np.ndarray, y: np.ndarray, *, name: str = "linear fit") -> list[Entry]:
-    if not (fit := polynomial_fit(x, y)):
+    if not (fit := line_fit(x, y)):
         return []
     ends = [x.min(), x.max()]
     dashes = STROKES[name].matplotlib if name in STROKES else ":"

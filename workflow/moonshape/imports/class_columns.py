@@ -34,7 +34,7 @@ def class_columns(
         values = np.stack(list(found.values()), axis=1)
         complete = values[np.isfinite(values).all(axis=1)]
         is_sure = len(complete) > 0 and are_probabilities(complete)
-        if not is_sure and (complete % 1 == 0).all():  # several models' predicted labels
+        if not is_sure and (complete == complete.round()).all():  # several models' predicted labels
             continue
         if not (is_sure or one_model or len(classes) > 2):
             if len(found) > 2 and are_whole(found):

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -40,6 +41,7 @@ def provenance(name: str, orders: Orders) -> dict[str, Any]:
     }
 
 
+@cache
 def _dependencies() -> dict[str, str]:
     lines = (ROOT / "envs" / "requirements.txt").read_text().splitlines()
     names = [re.split(r"[^\w-]", line)[0] for line in lines if not line.startswith("#")]

@@ -68,4 +68,4 @@ class Optimiser:
 
 def _as_stored(tensor: Any) -> Tensor:
     """A channels_last tensor as a contiguous view. Else the CPU's fused kernels copy each such gradient."""
-    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor
+    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 and not tensor.is_contiguous() else tensor

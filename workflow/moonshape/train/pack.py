@@ -48,7 +48,8 @@ class Pack:
                     self._attempt(self._advance, member)
                 if self.active and all(trainer.waits for trainer in self.active.values()):
                     time.sleep(0.05)
-        log.info("Peak GPU memory: %d MB", self.host.peak_bytes() / 1e6)
+        if peak := self.host.peak_bytes():
+            log.info("Peak GPU memory: %d MB", peak / 1e6)
         return self.failed
 
     def _start(self, member: StoredRun) -> None:
