@@ -109,7 +109,7 @@ def time_moonshape(folder: Path, runs: list[Run], runs_per_job: int) -> Timing:
     training, end = 0.0, 0.0
     for start, stop in sorted(spans):
         training, end = training + max(0, stop - max(start, end)), max(end, stop)
-    gpu_megabytes = max(map(float, re.findall(r"Peak GPU memory: (\d+)", "".join(logs))))
+    gpu_megabytes = max(map(float, re.findall(r"Peak GPU memory: (\d+)", "".join(logs))), default=0)
     return Timing(call.seconds - training, training, call.megabytes, gpu_megabytes)
 
 
