@@ -95,8 +95,9 @@ def test_the_command_line_shows_no_traceback(tmp_path):
 
 def test_1e_3_is_a_number_in_a_file_and_on_the_command_line(tmp_path):
     assert study_with(grid=yaml.safe_load("lr: [1e-3, 0.001]")).grid.lr == [0.001]
-    output = snakemake(tmp_path, "-n", "--config", "studies={digits-spurious: {grid: {lr: [2e-3]}}}")
-    assert "digits-spurious/jobs/test_resnet-scratch-lr0.002-bs16-seed0.json" in output
+    changes = "studies={digits-control: {runs_per_job: 1, grid: {lr: [2e-3]}}}"
+    output = snakemake(tmp_path, "-n", "--config", changes)
+    assert "digits-control/jobs/test_resnet-scratch-lr0.002-bs16-seed0.json" in output
     assert "digits-spurious/jobs/test_resnet-scratch-lr0.002" not in output  # it shares a YAML anchor
 
 

@@ -2,7 +2,7 @@
 
 At 64 px a network's widest layers see 2 x 2 pixels. A CPU's convolution then spends most of its time
 rearranging the weights, which a matrix product reads as they lie. And over half of the work is on the
-padding's zeros, which a product for each of the kernel's positions leaves out. Slightly larger maps train by
+padding's zeros, which a product for each of the kernel's positions leaves out. Slightly larger maps go by
 Winograd's method.
 """
 
@@ -23,7 +23,7 @@ class SmallMapConv2d(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         size, stride, padding = self.kernel_size[0], self.stride[0], int(self.padding[0])
         is_fp32 = not torch.is_autocast_enabled("cpu")
-        if is_fp32 and torch.is_grad_enabled() and winograd.suits(self, input):
+        if is_fp32 and winograd.suits(self, input):
             return self._pixel_by_pixel(winograd.convolve, input)
         if max(input.shape[2:]) > (2 * stride if size > 1 else 1):
             return super().forward(input)
