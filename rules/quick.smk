@@ -70,7 +70,7 @@ rule find:
         study=TRAINED,
     conda:
         ENV
-    threads: NEEDS.heads_threads
+    threads: NEEDS.finding_threads
     resources:
         gpu=0,
         device=NEEDS.device,

@@ -4,8 +4,10 @@ import re
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from moonshape.base.errors import InputError
+from moonshape.base.install import ROOT
 from moonshape.config.load import load
 from moonshape.planning import machine
 from moonshape.planning.orders import Orders
@@ -84,3 +86,9 @@ def test_a_gpu_model_that_the_plugin_refuses_gets_a_way_out():
 def test_cuda_on_a_cluster_needs_a_profile_that_asks_for_it():
     with pytest.raises(InputError, match="gives the rule 'train' none"):
         needs(True, device="cuda").device(JOB, "train")
+
+
+@pytest.mark.parametrize("rule", ["train", "score", "embed", "find", "heads", "export"])
+def test_the_shipped_profile_serves_every_rule_of_a_study_that_asks_for_cuda(rule):
+    given = yaml.safe_load((ROOT / "slurm" / "config.yaml").read_text())["set-resources"].get(rule, {})
+    assert needs(True, device="cuda", **given).device(JOB, rule) == ("granted" if given else "cpu")

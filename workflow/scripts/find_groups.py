@@ -1,3 +1,6 @@
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
+
 from moonshape.base.step import step
 from moonshape.config.data_keys import GivenGroups, RowData
 from moonshape.formats.subset import SAMPLES
@@ -6,7 +9,8 @@ from moonshape.formats.task import Backbone
 from moonshape.hidden.row_components import RowComponents
 from moonshape.hidden.stage import find_groups
 
-with step() as job:
+# The cores go to the search's folds, and not to BLAS, whose rounding depends on their number.
+with step() as job, parallel_config("threading", n_jobs=job.threads), threadpool_limits(1, "blas"):
     settings, groups = job.settings, GivenGroups(**job.settings["given"]).groups
     backbones = [Backbone(**each) for each in settings["backbones"]]
     job.reads(filter(None, [job.folder / "subset" / SAMPLES, groups, *(each.weights for each in backbones)]))

@@ -23,5 +23,5 @@ def logistic(
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and most fine-tuned studies fit none
     from sklearn.linear_model import LogisticRegression
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # near enough is enough
-        return LogisticRegression(C=inverse_penalty, max_iter=MAX_ITERATIONS).fit(inputs, target, weights)
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)  # catch_warnings is not for threads
+    return LogisticRegression(C=inverse_penalty, max_iter=MAX_ITERATIONS).fit(inputs, target, weights)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
@@ -121,9 +122,13 @@ class Search:
     def _held_out(self, parts: np.ndarray, inverse_penalty: float) -> np.ndarray:
         """Rows x parts: the probabilities from heads that tell each fold's `parts`, two to a cell, apart."""
         found = np.zeros((len(self.x), 2 * len(self.of_cell)))
-        for fitted, part in zip(self._fitted(), np.broadcast_to(parts, (FOLDS, len(self.x))), strict=True):
+
+        def fill(fitted: np.ndarray, part: np.ndarray) -> None:
             head = logistic(self.inputs[fitted], part[fitted], inverse_penalty)
             found[np.ix_(~fitted, head.classes_)] = head.predict_proba(self.inputs[~fitted])
+
+        folds = zip(self._fitted(), np.broadcast_to(parts, (FOLDS, len(self.x))), strict=True)
+        Parallel(require="sharedmem")(delayed(fill)(*fold) for fold in folds)
         return found
 
     def _by_label(self, by_part: np.ndarray) -> np.ndarray:

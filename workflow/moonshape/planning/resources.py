@@ -14,10 +14,12 @@ from moonshape.planning import requests
 from moonshape.planning.budget import keeping_jobs, weight_megabytes
 from moonshape.planning.machine import has_gpu, usable_cores
 from moonshape.planning.orders import Orders
+from moonshape.planning.plan import may_lack_groups
 from moonshape.train.compiling import is_compiled
 
 PLUGIN_GPU_MODEL = re.compile(r"[\w.]+", re.ASCII)  # all that Snakemake's SLURM plugin takes
 COMPILING_CORES, COMPILING_MB = 4, 4000  # of the process that compiles beside a pack, and its workers
+FINDING_CORES = 5  # one for each fold of the search
 UNPACKED, PACKING = (".csv", ".tsv", ".txt", ".jsonl", ".npz"), 8  # other files are compressed so many times
 TABLE_GROWTH = 20  # from a table's file to its cells in memory
 
@@ -56,7 +58,7 @@ class Resources:
         wanted, granted = self.orders.study(wildcards.study).device, self.asks_for_gpu(rulename)
         if wanted == "cpu" or not self._is_cluster():
             return "cuda" if granted and wanted == "auto" else wanted
-        if wanted == "cuda" and not granted:
+        if wanted == "cuda" and not granted and rulename != "find":  # it seldom runs a network
             raise InputError(f"'device: cuda' needs a GPU, but the profile gives the rule '{rulename}' none.")
         return "granted" if granted else "cpu"
 
@@ -98,7 +100,7 @@ class Resources:
 
     def heads_threads(self, wildcards: Any) -> int:
         """A step's products grow with the rows. Threads that share small ones mostly wait for each other."""
-        return min(usable_cores(), 4, 1 + self.rows(wildcards.study)[0] // 50_000)
+        return min(usable_cores(), 4, 1 + self.rows(wildcards.study)[0] // 15_000)
 
     def embedding_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         backbone = self.orders.plans[wildcards.study].backbones[wildcards.backbone]
@@ -128,6 +130,12 @@ class Resources:
     def training_threads(self, wildcards: Any) -> int:
         """A cluster holds a job to its cores. A local job's compiler takes idle ones without asking."""
         return COMPILING_CORES if self._is_cluster() and self._compiles(wildcards, "train") else 1
+
+    def finding_threads(self, wildcards: Any) -> int:
+        """Where heads wait for it, its folds are fitted side by side."""
+        name = wildcards.study
+        is_awaited = self.orders.plans[name].heads() and may_lack_groups(self.orders.study(name))
+        return min(usable_cores(), FINDING_CORES) if is_awaited else self.heads_threads(wildcards)
 
     def finding_megabytes(self, wildcards: Any, attempt: int, rulename: str) -> int:
         """It holds some rows' features at a time, and every row's components."""
