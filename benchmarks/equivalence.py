@@ -7,10 +7,14 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from math import ceil
+from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
+import torch
 import yaml
 from scipy.stats import ttest_ind
 
@@ -66,14 +70,11 @@ def main() -> None:
     print("| Architecture | Subpopulation | Plain | moonshape | Difference, 95% interval | Welch's p |")
     print("|---|---|---|---|---|---|")
     for architecture, ours in fast.groupby("architecture"):
-        plain = []
-        for seed in seeds:
-            recipe = Recipe(
-                str(architecture), study["image_size"], 64, 0.01, options.epochs, pretrained=True, seed=seed
-            )
-            right = test["index"] == fit(recipe, *samples)[0].argmax(1).numpy()
-            plain.append(right.groupby(test["subpopulation"]).mean())
-            print(f"{architecture}, plain, seed {seed}: {plain[-1].to_dict()}", file=sys.stderr)
+        first = Recipe(str(architecture), study["image_size"], 64, 0.01, options.epochs, pretrained=True)
+        with ProcessPoolExecutor(options.cores, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+            fits = [pool.submit(fit, replace(first, seed=seed), *samples) for seed in seeds]
+            rights = [test["index"] == each.result()[0].argmax(1).numpy() for each in fits]
+        plain = [right.groupby(test["subpopulation"]).mean() for right in rights]
         for side in SIDES:
             both = 100 * pd.DataFrame(plain)[side], 100 * ours[f"{side}_accuracy"]
             welch = ttest_ind(both[1], both[0], equal_var=False)
