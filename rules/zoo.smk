@@ -17,6 +17,7 @@ rule gather:
     localrule: True
     conda:
         ENV
+    threads: NEEDS.heads_threads
     resources:
         mem_mb=NEEDS.zoo_megabytes,
         runtime=30,

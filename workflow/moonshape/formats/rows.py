@@ -49,8 +49,12 @@ class Rows:
     def held_out(self) -> np.ndarray:
         """The indices of the half of the validation rows that an algorithm may fit on, by content."""
         rows = np.flatnonzero((self.split == VALIDATION) & np.isin(self.label, self.trained_classes))
-        units = np.where(self.cluster[rows] == "", self.ids[rows].astype(str), self.cluster[rows])
-        return rows[np.array([hashlib.sha256(unit.encode()).digest()[0] % 2 for unit in units], bool)]
+        digests = (hashlib.sha256(unit.encode()).digest() for unit in self.units(rows))
+        return rows[np.array([digest[0] % 2 for digest in digests], bool)]
+
+    def units(self, rows: np.ndarray) -> np.ndarray:
+        """A name for each of these rows, which copies and the rows of one cluster share."""
+        return np.where(self.cluster[rows] == "", self.ids[rows].astype(str), self.cluster[rows])
 
     def arrays(self) -> dict[str, Any]:
         """The fields of `Rows`, under their names in a file."""

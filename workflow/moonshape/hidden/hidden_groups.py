@@ -35,9 +35,7 @@ def hidden_groups(rows: Rows, components: Components) -> HiddenGroups:
     cell_of = pd.MultiIndex.from_arrays([rows.label, rows.attribute]).factorize()[0]
     score, member = np.zeros(len(rows.ids)), np.zeros(len(rows.ids), bool)
     first = np.arange(min(rows.n_train, RANKED_ROWS))
-    x = components(first)
-    names = np.where(rows.cluster[first] == "", rows.ids[first].astype(str), rows.cluster[first])
-    unit = pd.factorize(names)[0]
+    x, unit = components(first), pd.factorize(rows.units(first))[0]
 
     def search_among(at: np.ndarray) -> tuple[Search | None, np.ndarray]:
         for most in (RANKED_ROWS, MAX_ROWS):  # a cell may be too small among the fewer rows
@@ -58,14 +56,16 @@ def hidden_groups(rows: Rows, components: Components) -> HiddenGroups:
             scored = kept[np.isin(cell_of[kept], cell_of[at])]
 
     trial, cells = search.confirmed, np.unique(cell_of[at])
-    cell = np.searchsorted(cells, cell_of[scored])
-    own = search.planes(trial.share if trial else USUAL_SHARE).score(components(scored), cell)
     found = (
         {each: _held_out(search, trial, each) for each in np.flatnonzero(trial.lag).tolist()} if trial else {}
     )
     if rows.attribute[0]:  # beside the user's groups, only one that is worse than them all is news
         worst = min(search.is_right[search.cell == each].mean() for each in range(len(cells)))
         found = {each: scores for each, scores in found.items() if scores["group"]["high"] < worst}
+        if not found:  # so no row is listed, and none needs a score
+            return HiddenGroups(score, member, [], len(cells))
+    cell = np.searchsorted(cells, cell_of[scored])
+    own = search.planes(trial.share if trial else USUAL_SHARE).score(components(scored), cell)
     for each in set(range(len(cells))).difference(found) if found else []:
         own[cell == each] -= own[cell == each].max()  # they rank below every member of a group
     score[:], score[scored], member[scored] = own.min(), own, (own > 0) & bool(found)
