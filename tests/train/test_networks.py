@@ -26,12 +26,11 @@ from moonshape.train.network import (
     build_network,
     check_network,
     colours,
-    download_weights,
     head_parameters,
     last_layers,
-    save_weights,
-    timm_config,
 )
+from moonshape.train.timm_networks import download_weights, timm_config
+from moonshape.train.weight_files import save_weights
 from support import ROOT
 
 OWN = """

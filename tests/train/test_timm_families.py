@@ -9,8 +9,9 @@ from torch import nn
 
 from moonshape.base.errors import InputError
 from moonshape.formats.old_heads import had_broken_head
-from moonshape.train.network import Backbone, build_network, check_network, head_parameters, save_weights
+from moonshape.train.network import Backbone, build_network, check_network, head_parameters
 from moonshape.train.timm_networks import native_size
+from moonshape.train.weight_files import save_weights
 
 # The smallest member of each family.
 SMALL = """

@@ -61,13 +61,9 @@ def names_only_sides(zoo: Zoo) -> bool:
     return {name.casefold() for name in trained} >= {MAJORITY, MINORITY}
 
 
-def _attribute(rows: ScoredRows) -> np.ndarray:
-    return rows.zoo.subpopulation if rows.zoo.attribute is None else rows.zoo.attribute
-
-
 def _training_shares(rows: ScoredRows) -> pd.DataFrame:
     """Labels x attributes. A tiny attribute is left out, unless all are."""
-    attribute, weights = _attribute(rows), id_weights(rows.zoo)
+    attribute, weights = rows.zoo.attribute_or_subpopulation, id_weights(rows.zoo)
     cells = labelled_rows(rows.zoo, rows.zoo.label, attribute)
     shares = pd.Series({cell: weights[at].sum() for cell, at in cells.items()}).unstack(fill_value=0)
     groups = labelled_rows(rows.zoo, attribute).items()
@@ -80,7 +76,7 @@ def _mixture(rows: ScoredRows, by_label: pd.Series, by_attribute: pd.Series) -> 
     label, attribute = np.meshgrid(by_label.index, by_attribute.index.to_numpy(str), indexing="ij")
     zoo = replace(
         rows.zoo,
-        attribute=_attribute(rows),
+        attribute=rows.zoo.attribute_or_subpopulation,
         train_label=label.ravel(),
         train_attribute=attribute.ravel(),
         train_share=np.outer(by_label, by_attribute).ravel(),

@@ -32,7 +32,7 @@ def how_found(summary: Summary) -> list[str]:
     worst = search["groups"][0]
     own, rest = (percent(worst["held_out"][side]) for side in ("group", "rest"))
     return [
-        f"A model also found a worse group inside “{worst['label']}/{worst['within']}”: on "
+        f"A model also found a group that lags inside “{worst['label']}/{worst['within']}”: on "
         f"{worst['share']:.0%} of those training rows a plain head scores {own}, against {rest} on the rest. "
         "found.csv lists them."
     ]

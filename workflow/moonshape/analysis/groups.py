@@ -61,7 +61,7 @@ def worst_group_candidates(zoo: Zoo, names: dict[str, str]) -> list[tuple[str, M
     A subpopulation's tiny cells stand as one group, and are left out if that is still tiny.
     """
     unit, found = units(zoo), []
-    attribute = zoo.subpopulation if zoo.attribute is None else zoo.attribute
+    attribute = zoo.attribute_or_subpopulation
     words = names if zoo.attribute is None and zoo.majority == MAJORITY else {}
     rest: dict[str, list[np.ndarray]] = {}
     for (side, label, value), rows in labelled_rows(zoo, zoo.subpopulation, zoo.label, attribute).items():
@@ -77,8 +77,7 @@ def worst_group_candidates(zoo: Zoo, names: dict[str, str]) -> list[tuple[str, M
 
 def _attribute_columns(zoo: Zoo) -> dict[str, np.ndarray]:
     """Each attribute and their intersection. Quantities that came as they are, such as age, are cut here."""
-    given = zoo.attributes or ({} if zoo.attribute is None else {"attribute": zoo.attribute})
-    if not given:
+    if not (given := zoo.attribute_columns):
         return {}
     columns = {name: pd.Series(values, dtype="str") for name, values in given.items()}
     joint, each = intersect(columns, zoo.label >= 0, is_list=bool(zoo.attributes))

@@ -33,6 +33,12 @@ class Results:
     get_agreement: Callable[[], dict[str, np.ndarray]] | None = field(default=None, repr=False)
     groups: pd.DataFrame | None = field(default=None, repr=False)  # groups.csv; None if stored without it
 
+    @property
+    def home(self) -> Path | None:
+        """The folder that has the study's subset. Partial results lie one below it."""
+        folder = self.folder
+        return folder.parent if folder and folder.parts[-2:] == (self.name, "partial") else folder
+
     @cached_property
     def baseline(self) -> np.ndarray:
         """A mask of the models that the summary's trend and curve describe. The others are remedies."""

@@ -11,7 +11,6 @@ OWN_COLUMNS = ("sample", "label", "subpopulation", "prediction", "share_wrong")
 
 def row_table(zoo: Zoo, model: str | None, names: dict[str, str]) -> pd.DataFrame:
     """Each labelled test row, with the model's prediction, if any, and the share of the zoo that is wrong."""
-    attributes = zoo.attributes or ({} if zoo.attribute is None else {"attribute": zoo.attribute})
     renamed = names if zoo.majority in names else {}
     columns = {
         "sample": sample_names(zoo),
@@ -19,7 +18,7 @@ def row_table(zoo: Zoo, model: str | None, names: dict[str, str]) -> pd.DataFram
         "subpopulation": pd.Series(zoo.subpopulation).replace(renamed),
         **{
             f"attribute:{name}" if name in OWN_COLUMNS else name: values
-            for name, values in attributes.items()
+            for name, values in zoo.attribute_columns.items()
         },
         "prediction": "" if model is None else zoo.classes[zoo.predicted[_index(zoo, model)]],
         "share_wrong": share_wrong(zoo),

@@ -18,7 +18,9 @@ from moonshape.heads.quick_zoo import load_heads
 from moonshape.train.complete import complete
 from moonshape.train.embedding import RANDOM_SEED
 from moonshape.train.goal import Goal
-from moonshape.train.network import build_backbone, save_weights, timm_config
+from moonshape.train.network import build_backbone
+from moonshape.train.timm_networks import timm_config
+from moonshape.train.weight_files import save_weights
 from moonshape.zoo.stored_zoo import StoredZoo
 
 WEIGHTS, CONFIG, ENCODER = "model.safetensors", "config.json", "encoder"
@@ -71,7 +73,7 @@ def _head(stored: StoredZoo, task: Task, duration: int, _device: str) -> tuple[d
     if group is None:
         raise InputError(f"{task.name} needs each training row's attribute, and so was not trained.")
     heads, _ = load_heads(group)
-    index = [(each, d) for each in group.tasks for d in each.durations].index((task, duration))
+    index = group.models.index((task, duration))
     weights = dict(zip(["head.weight", "head.bias"], map(torch.from_numpy, heads.layer(index)), strict=True))
     own: dict[str, Any] = {"key": group.folder.name, "backbones": [], "words": {}}
     for number, source in enumerate(group.sources):

@@ -93,10 +93,8 @@ def _name_cells(axes: Axes, labels: list[str], attributes: list[str]) -> None:
 
 
 def _pictures(study: Results, cells_known: bool) -> dict[tuple[str, str], np.ndarray]:
-    """A fixed random draw of each cell's images. Partial results lie one folder below their subset."""
-    homes = [study.folder, study.folder.parent] if study.folder else []
-    home = next((folder for folder in homes if (folder / "subset" / SAMPLES).is_file()), None)
-    if home is None:
+    """A fixed random draw of each cell's images."""
+    if (home := study.home) is None or not (home / "subset" / SAMPLES).is_file():
         raise Unsupported(study, "the study's images")
     images, samples = open_images(home / "subset"), read_arrays(home / "subset" / SAMPLES)
     if "attribute" in samples:

@@ -58,6 +58,15 @@ class Zoo:
             predicted[index] = logits.argmax(axis=1)
         return predicted
 
+    @property
+    def attribute_columns(self) -> dict[str, np.ndarray]:
+        """Each one's values by its name, whether there are several, one or none."""
+        return self.attributes or ({} if self.attribute is None else {"attribute": self.attribute})
+
+    @property
+    def attribute_or_subpopulation(self) -> np.ndarray:
+        return self.subpopulation if self.attribute is None else self.attribute
+
     def save(self, path: str | Path) -> None:
         """Write the zoo as one file of plain arrays."""
         write_arrays(path, self.arrays())

@@ -39,12 +39,7 @@ class Projection:
         return cls(np.concatenate([part.mean for part in parts]), axes, second.variance)
 
     def half_whitened(self) -> Self:
-        """Each variance becomes its square root, and their sum is 1 again.
-
-        The faint components are then learnt within a few thousand steps. The strong ones still come first,
-        as they do for a network, so weak heads lean on whatever is most salient.
-        """
-        return self._scaled(self.variance**-0.25)
+        return self._scaled(half_whitening(self.variance))
 
     @property
     def intercept(self) -> float:
@@ -57,3 +52,13 @@ class Projection:
     def _scaled(self, factors: np.ndarray) -> Self:
         factors = factors / np.sqrt(self.variance @ factors**2)
         return type(self)(self.mean, (self.axes * factors).astype(np.float32), self.variance * factors**2)
+
+
+def half_whitening(variance: np.ndarray) -> np.ndarray:
+    """The factors by which each component's variance becomes its square root, and their sum 1.
+
+    The faint components are then learnt within a few thousand steps. The strong ones still come first,
+    as they do for a network, so weak heads lean on whatever is most salient.
+    """
+    deviation = np.sqrt(variance)
+    return 1 / np.sqrt(deviation * deviation.sum())

@@ -39,7 +39,7 @@ def head_groups(
 
 
 def load_heads(group: StoredHeads) -> tuple[LinearHeads, dict]:
-    """The group's models, by task and then by duration; and the record of their training."""
+    """The group's `models`, and the record of their training."""
     if (arrays := read_if_whole(group.file)) is None:
         raise InputError(f"The store lacks {group.file}. Run the same command again to train those heads.")
     record = json.loads(str(arrays.pop("record")))

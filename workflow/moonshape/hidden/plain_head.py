@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from moonshape.heads.projection import half_whitening
+
 if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
 
@@ -13,8 +15,7 @@ MAX_ITERATIONS = 300
 
 def head_inputs(x: np.ndarray, like: np.ndarray) -> np.ndarray:
     """Principal components, half whitened on the rows `like`, as the zoo's heads get them."""
-    deviation = like.std(axis=0).clip(min=1e-9)
-    return x / np.sqrt(deviation * deviation.sum())
+    return x * half_whitening(like.var(axis=0).clip(min=1e-18))
 
 
 def logistic(

@@ -40,7 +40,7 @@ def write_page(
 
     A `trained` study has a subset, and its page says how to get a model's weights. None: as its folder shows.
     """
-    home = home_folder(results)
+    home = results.home
     trained = bool(home and (home / "subset.json").exists()) if trained is None else trained
     cards = Cards(home / "subset" if home and trained else None) if show_rows else None
     scatter, summary = scatter_data(results), NEWER_KEYS | results.summary
@@ -70,17 +70,11 @@ def write_page(
     write_text(path, page)
 
 
-def home_folder(results: Results) -> Path | None:
-    """The folder that has a study's subset. Partial results lie one below it."""
-    folder = results.folder
-    return folder.parent if folder and folder.parts[-2:] == (results.name, "partial") else folder
-
-
 def _links(results: Results) -> dict[str, str]:
     """From a page in its study's folder: to the index, and to the files beside it."""
     folder = results.folder
     assert folder
-    index = "../index.html" if folder == home_folder(results) else "../../index.html"
+    index = "../index.html" if folder == results.home else "../../index.html"
     return {"All studies": index} | {name: name for name in LINKED if (folder / name).exists()}
 
 

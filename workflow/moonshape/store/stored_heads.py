@@ -16,6 +16,7 @@ class StoredHeads(Entry):
 
     def __init__(self, tasks: Sequence[Task], sources: Sequence[StoredFeatures], rows: Rows) -> None:
         self.tasks = tasks
+        self.models = [(task, duration) for task in tasks for duration in task.durations]  # as in its file
         self.sources = sources
         lesson = Lesson(tasks[0].run, rows)
         self.description = {

@@ -10,20 +10,8 @@ from moonshape.base.errors import InputError
 from moonshape.base.plugins import is_plugin, load_plugin
 from moonshape.devices.small_maps import use_matrix_products
 from moonshape.train.lean_timm import timm
-from moonshape.train.timm_networks import build_timm, download_weights, native_size, timm_config
-from moonshape.train.weight_files import load_weights, save_weights
-
-__all__ = [
-    "build_backbone",
-    "build_network",
-    "check_network",
-    "colours",
-    "download_weights",
-    "head_parameters",
-    "last_layers",
-    "save_weights",
-    "timm_config",
-]
+from moonshape.train.timm_networks import build_timm, native_size
+from moonshape.train.weight_files import load_weights
 
 HEAD_SD = 0.05
 TRIAL_OUTPUTS = 2

@@ -93,9 +93,8 @@ class StoredZoo:
                 continue
             features |= {each: each.values.get(self.ids) for each in group.sources if each not in features}
             heads, record = load_heads(group)
-            models = [(task, duration) for task in group.tasks for duration in task.durations]
             each_logits = heads.logits(np.hstack([features[source] for source in group.sources]))
-            for model, logits in zip(models, each_logits, strict=True):
+            for model, logits in zip(group.models, each_logits, strict=True):
                 yield Scored(*model, logits, group.folder.name, record)
 
     def files(self) -> list[Path]:
