@@ -143,11 +143,15 @@ def test_a_jobs_matrix_products_keep_fp32(shape):
 
 def test_a_processor_that_would_round_products_is_not_allowed_to(monkeypatch):
     def product(first, second):
-        rounds = torch.backends.mkldnn.matmul.fp32_precision == "bf16"
+        rounds = torch.get_float32_matmul_precision() == "medium"
         return torch.matmul(first.bfloat16().float() if rounds else first, second)
 
     monkeypatch.setattr(torch.Tensor, "__matmul__", product)
     claim_device("cpu")
-    assert torch.backends.mkldnn.matmul.fp32_precision == "ieee"
-    claim_device("cpu", as_job=False)  # a user's own process keeps its settings
-    assert torch.backends.mkldnn.matmul.fp32_precision == "ieee"
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
+def test_a_users_own_process_keeps_its_precision():
+    torch.set_float32_matmul_precision("high")
+    claim_device("cpu", as_job=False)
+    assert torch.get_float32_matmul_precision() == "high"

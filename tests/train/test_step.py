@@ -252,7 +252,7 @@ def test_sibling_runs_share_no_random_stream(subset):
 
 
 @pytest.mark.parametrize("channels", [3, WIDE])
-@given(st.sampled_from([1, 3, 5]), st.integers(1, 2), st.integers(1, 5), st.integers(1, 5), st.booleans())
+@given(st.sampled_from([1, 3, 5]), st.integers(1, 2), st.integers(1, 9), st.integers(1, 9), st.booleans())
 def test_a_small_maps_matrix_product_equals_its_convolution(channels, size, stride, height, width, bias):
     layer = torch.nn.Conv2d(channels, 4, size, stride, size // 2, bias=bias).double()
     images = torch.randn(2, channels, height, width).double().requires_grad_()
@@ -268,6 +268,11 @@ def test_winograds_method_equals_the_convolution(side, count, bias):
     assert_same_as_the_convolution(layer, images)
     exact = torch.nn.functional.conv2d(images, layer.weight, layer.bias, padding=1)
     assert (layer.float()(images.float()) - exact).norm() < 1e-5 * exact.norm()
+
+
+def test_a_map_without_a_batch_is_convolved_as_it_was():
+    layer = torch.nn.Conv2d(3, 4, 3, padding=1).double()
+    assert_same_as_the_convolution(layer, torch.randn(3, 2, 2).double().requires_grad_())
 
 
 def assert_same_as_the_convolution(layer, images):

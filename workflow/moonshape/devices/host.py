@@ -80,11 +80,10 @@ class Cpu(Host):
 
         PyTorch does so only with leave to round to bf16. That is withdrawn on a processor that uses it.
         """
-        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
         fine = torch.full((256, 256), 1 + 2**-20)
-        products.fp32_precision = "bf16"
+        torch.set_float32_matmul_precision("medium")
         if not torch.equal(fine @ torch.eye(len(fine)), fine):
-            products.fp32_precision = "ieee"
+            torch.set_float32_matmul_precision("highest")
         return self
 
     def name(self) -> str:

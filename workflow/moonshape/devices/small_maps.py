@@ -21,14 +21,16 @@ WIDE = 256  # input channels. With fewer, or in bf16, a product for each positio
 
 class SmallMapConv2d(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
+        if input.ndim < 4:  # one map, and no batch
+            return super().forward(input)
         size, stride, padding = self.kernel_size[0], self.stride[0], int(self.padding[0])
-        is_fp32 = not torch.is_autocast_enabled("cpu")
+        side, is_fp32 = max(input.shape[2:]), not torch.is_autocast_enabled("cpu")
         if is_fp32 and winograd.suits(self, input):
             return self._pixel_by_pixel(winograd.convolve, input)
-        if max(input.shape[2:]) > (2 * stride if size > 1 else 1):
-            return super().forward(input)
-        if is_fp32 and padding and self.in_channels >= WIDE:
+        if is_fp32 and padding and self.in_channels >= WIDE and side <= 4 * stride:
             return self._pixel_by_pixel(ByPosition.apply, input, stride, padding)
+        if side > (2 * stride if size > 1 else 1):
+            return super().forward(input)
         padded = functional.pad(input.permute(0, 2, 3, 1), (0, 0, *[padding] * 4))
         patches = padded.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
         weights = self.weight.permute(0, 2, 3, 1).flatten(1)
