@@ -1,6 +1,9 @@
 """Layout, fonts and names that are long or not Latin."""
 
+import errno
+import os
 import warnings
+from functools import partial
 from itertools import combinations
 
 import pandas as pd
@@ -101,6 +104,25 @@ def test_a_pdf_embeds_truetype_and_is_the_same_each_time(tmp_path):
     pdf = (tmp_path / "a.pdf").read_bytes()
     assert b"/CIDFontType2" in pdf and b"/Type3" not in pdf
     assert pdf == (tmp_path / "b.pdf").read_bytes()
+
+
+def test_a_returned_figure_can_be_relabelled_beyond_latin(tmp_path):
+    sheet = sheet_of("birds")
+    sheet.axes[0].set_xlabel("Δ ≥ 5 in Łódź")
+    with warnings.catch_warnings(action="error"):
+        sheet.canvas.draw()
+
+
+def test_a_full_home_folder_leaves_the_usual_font(monkeypatch, tmp_path):
+    def full(*_):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    monkeypatch.setattr(fonts, "get_cachedir", lambda: tmp_path)
+    uncached = partial(fonts._latin_family.__wrapped__, fontManager.findfont("DejaVu Sans"))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        assert uncached() == []
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_users_choice_of_font_is_kept():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from joblib import parallel_config
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
@@ -119,3 +120,12 @@ def test_a_few_attributes_give_the_rest_and_say_how_well():
     assert held_out_recall(x[fitted], label[fitted], some[fitted], np.arange(2)) > 0.9
     unseen = drawn(0, shortcut=0)[0]
     assert held_out_recall(unseen[fitted], label[fitted], some[fitted], np.arange(2)) < 0.65
+
+
+def test_the_search_is_the_same_on_any_number_of_cores():
+    x, label, _ = drawn(0)
+    with parallel_config("threading", n_jobs=5):
+        side_by_side = search(x, label)
+    in_turn = search(x, label)
+    assert side_by_side.groups == in_turn.groups != []
+    assert np.array_equal(side_by_side.score, in_turn.score)

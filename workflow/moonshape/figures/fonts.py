@@ -21,8 +21,6 @@ def families(text: str) -> list[str]:
     """Font families for a text. Each character is set in the first that has it."""
     usual = list(rcParams["font.family"])
     first = _latin_family(findfont(FontProperties(family=usual)))
-    if first and text and text.isascii():  # each further family slows every measurement of the text
-        return [*first]
     return [*first, *usual, *borrowed_families(text)]
 
 
@@ -89,8 +87,9 @@ def _latin_family(path: str) -> list[str]:
         return []
     copy = Path(get_cachedir(), f"moonshape-{digest([file_digest(path), LATIN_CHARACTERS])[:12]}.ttf")
     if not copy.exists():
-        _write_latin(path, copy)
-    return [_added(str(copy))]
+        with suppress(OSError):  # a home that is full only makes figures slower
+            _write_latin(path, copy)
+    return [_added(str(copy))] if copy.exists() else []
 
 
 def _write_latin(path: str, copy: Path) -> None:
