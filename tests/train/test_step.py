@@ -3,20 +3,19 @@
 import os
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
 import timm
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 
 from moonshape.algorithms.algorithm import Batch
 from moonshape.algorithms.lesson import Lesson
 from moonshape.devices import winograd
 from moonshape.devices.host import Lane
-from moonshape.devices.small_maps import WIDE, SmallMapConv2d, use_matrix_products
+from moonshape.devices.small_maps import CHANNELS_A_SIDE, LARGEST, SmallMapConv2d, use_matrix_products
 from moonshape.formats.subset import Selection
 from moonshape.formats.task import RECIPE_VERSION
 from moonshape.train import accelerate, optimiser
@@ -251,13 +250,14 @@ def test_sibling_runs_share_no_random_stream(subset):
     assert not torch.equal(*(learner_of(run, subset).network.fc.weight for run in (first, second)))
 
 
-@pytest.mark.parametrize("channels", [3, WIDE])
-@given(st.sampled_from([1, 3, 5]), st.integers(1, 2), st.integers(1, 9), st.integers(1, 9), st.booleans())
-def test_a_small_maps_matrix_product_equals_its_convolution(channels, size, stride, height, width, bias):
-    layer = torch.nn.Conv2d(channels, 4, size, stride, size // 2, bias=bias).double()
-    images = torch.randn(2, channels, height, width).double().requires_grad_()
-
-    assert_same_as_the_convolution(layer, images)
+@pytest.mark.parametrize("layout", [(3, 4, 1), (CHANNELS_A_SIDE * LARGEST, 2, 1), (3, 3, 3)], ids=str)
+def test_a_small_maps_matrix_product_equals_its_convolution(layout):
+    channels, outputs, groups = layout
+    maps = [(1, 1), (1, 2), (2, 2), (3, 2), (4, 4), (3, 7), (9, 9)]
+    for number, (size, stride, padding, sides) in enumerate(product([1, 2, 3, 5], [1, 2], range(3), maps)):
+        if min(sides) + 2 * padding >= size > padding:
+            layer = torch.nn.Conv2d(channels, outputs, size, stride, padding, 1, groups, number % 2).double()
+            assert_same_as_the_convolution(layer, torch.randn(2, channels, *sides).double().requires_grad_())
 
 
 @pytest.mark.parametrize(("side", "count", "bias"), [(4, 32, False), (8, 8, True)])

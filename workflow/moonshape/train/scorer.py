@@ -17,7 +17,7 @@ from moonshape.train.network import build_network, colours
 from moonshape.train.views import Renderer, scoring_views
 
 SCORING_PIXELS = 64 * 224**2  # in one batch, at most
-SCORING_ROWS = 64
+SCORING_ROWS, TINY_ROWS = 64, 256  # under 32 px, calling a layer costs as much as running it on 64 rows
 
 
 class Scorer:
@@ -31,7 +31,9 @@ class Scorer:
         self.renderer = Renderer(image_size, *colours(network)).to(host.device)
         self.augment = augment
         self.host, self.device = host, host.device  # the host holds this job's seat on a GPU
-        self.rows_at_once = min(SCORING_ROWS, max(1, SCORING_PIXELS // image_size**2))
+        self.rows_at_once = min(
+            TINY_ROWS if image_size < 32 else SCORING_ROWS, max(1, SCORING_PIXELS // image_size**2)
+        )
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor, aspect: np.ndarray) -> Tensor:
