@@ -5,14 +5,16 @@ points. So each tile of 4 x 4 outputs takes 6 x 6 products of channels, and not 
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 TILE, KERNEL = 4, 3
+REACH = TILE + KERNEL - 1
 POINTS = [0, 1, -1, 2, -0.5]  # and infinity. Small ones keep fp32's relative error near 2e-6
-SIDES = (4, 8)  # a whole map is transformed by one matrix, which grows with the fourth power of its side
+SIDES = (4, 8)  # a whole axis is transformed by one matrix, which for larger maps costs what it saves
 LEAST_CHANNELS, CHANNELS_A_TILE = 128, 4  # with fewer channels or tiles, the transforms cost what they save
 
 
@@ -27,24 +29,46 @@ def suits(layer: nn.Conv2d, images: Tensor) -> bool:
 def convolve(pixels: Tensor, weight: Tensor) -> Tensor:
     """From height x width x images x channels to the same, with a padding of 1."""
     side, _, count, channels = pixels.shape
-    of_pixels, of_weight, to_outputs = _transforms(side, pixels.dtype)
-    tiles = (of_pixels @ pixels.view(side**2, -1)).view(len(of_weight), -1, channels)
-    kernels = (of_weight @ weight.permute(2, 3, 0, 1).reshape(KERNEL**2, -1)).view(len(tiles), -1, channels)
-    return (to_outputs @ (tiles @ kernels.mT).view(len(of_pixels), -1)).view(side, side, count, -1)
+    down, across, of_weight, back_across, back_down = _transforms(side, pixels.dtype)
+    columns = (down @ pixels.view(side, -1)).view(REACH, -1, count * channels)
+    tiles = torch.bmm(across, columns).view(REACH**2, -1, channels)
+    kernels = (of_weight @ weight.permute(2, 3, 0, 1).reshape(KERNEL**2, -1)).view(REACH**2, -1, channels)
+    products = Products.apply(tiles, kernels).view(REACH, -1, count * len(weight))
+    return (back_down @ torch.bmm(back_across, products).view(len(down), -1)).view(side, side, count, -1)
+
+
+class Products(torch.autograd.Function):
+    """`tiles @ kernels.mT`. Autograd would give the kernels' gradient transposed, and then copy it."""
+
+    @staticmethod
+    def forward(context: Any, tiles: Tensor, kernels: Tensor) -> Tensor:
+        context.save_for_backward(tiles, kernels)
+        return tiles @ kernels.mT
+
+    @staticmethod
+    def backward(context: Any, of_output: Tensor) -> tuple[Tensor, Tensor]:
+        tiles, kernels = context.saved_tensors
+        return of_output @ kernels, of_output.mT @ tiles
 
 
 @cache
 def _transforms(side: int, dtype: torch.dtype) -> tuple[Tensor, ...]:
-    """Matrices from a map and from a kernel to their values at each point and tile, and from the products."""
+    """Matrices from a map to its values at each point and tile, one axis after the other; from a kernel to
+    its values; and from their products back to a map."""
 
     def values(terms: int) -> np.ndarray:
         """Points x a polynomial's coefficients. Its value at infinity is its last one."""
         return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
-    reach, padded = TILE + KERNEL - 1, np.eye(side + 2)[:, 1:-1]
-    read = np.linalg.inv(values(reach)).T @ [padded[first : first + reach] for first in range(0, side, TILE)]
+    def along_axes(transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of tiles x points x pixels. The second also moves its points ahead of the first's tiles."""
+        second = np.einsum("tu,sbw->btsuw", np.eye(len(transform)), transform)
+        return transform.swapaxes(0, 1).reshape(-1, side), second.reshape(-1, len(transform) * side)
+
+    padded = np.eye(side + 2)[:, 1:-1]
+    read = np.linalg.inv(values(REACH)).T @ [padded[first : first + REACH] for first in range(0, side, TILE)]
     written = values(TILE) @ np.eye(side).reshape(-1, TILE, side)
-    # Both are tiles x points x pixels, along one axis.
-    into, back = (np.einsum("tah,sbw->abtshw", each, each).reshape(-1, side**2) for each in (read, written))
-    matrices = into, np.kron(values(KERNEL), values(KERNEL)), back.T.copy()
-    return tuple(torch.tensor(matrix, dtype=dtype) for matrix in matrices)
+    (down, across), (back_down, back_across) = along_axes(read), along_axes(written)
+    of_weight = np.kron(values(KERNEL), values(KERNEL))
+    matrices = down, [across] * REACH, of_weight, [back_across.T] * REACH, back_down.T
+    return tuple(torch.tensor(np.array(matrix, order="C"), dtype=dtype) for matrix in matrices)
