@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -35,16 +36,21 @@ class Curve:
     def curvature(self) -> float:
         return float(self.parabola.coefficients[2])
 
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """Each model's minority accuracy by the parabola."""
+        return from_probit(self.parabola(self.x))
+
     @property
     def bend(self) -> float:
         """The root mean square gap between parabola and line, in accuracy points."""
-        gap = from_probit(self.parabola(self.x)) - from_probit(self.line(self.x))
-        return float(100 * np.sqrt(np.mean(gap**2)))
+        gap = self.fitted - from_probit(self.line(self.x))
+        return float(100 * np.sqrt(gap @ gap / len(gap)))
 
     @property
     def residual(self) -> np.ndarray:
         """How far each model's minority accuracy lies above the parabola."""
-        return self.points.minority - from_probit(self.parabola(self.x))
+        return self.points.minority - self.fitted
 
     def slope_between(self, low: float, high: float) -> float:
         """The slope of a line through the points between these probits alone; NaN if there is none."""

@@ -43,7 +43,7 @@ def shape(
     if curve and found["bend"]["low"] is not None:
         found |= verdict(found["bend"], threshold)
         found["key_effects"] = key_effects(table.assign(run=run), curve, redrawn, threshold)
-        found["departure"] = departure(points, draws, run, sizes, threshold)
+        found["departure"] = departure(curve, redrawn, run, threshold)
     else:
         reason = reason or "The models lie too close to 0% or 100% on the majority to fit a curve."
         found |= {"verdict": "inconclusive", "reason": reason, "key_effects": []}

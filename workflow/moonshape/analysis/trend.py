@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from moonshape.analysis.curve import Sizes
-from moonshape.analysis.fits import TAIL, clopper_pearson, from_probit, probit, slope
+from moonshape.analysis.curve import Curve
+from moonshape.analysis.fits import TAIL, clopper_pearson, from_probit, slope
 from moonshape.analysis.intervals import Interval, bounded
 from moonshape.analysis.resampling import Points
 from moonshape.analysis.verdict import MIN_SPAN
@@ -70,22 +70,21 @@ def spread(points: Points, size: float | None) -> dict[str, Any] | None:
     return found
 
 
-def departure(
-    points: Points, redrawn: list[Points], run: np.ndarray, sizes: Sizes, threshold: float
-) -> Interval | None:
+def departure(curve: Curve, redrawn: list[Curve], run: np.ndarray, threshold: float) -> Interval | None:
     """How many points the strongest models lie above the others' probit line, if they clearly leave it."""
-    top = points.majority > np.quantile(points.majority, 1 - STRONGEST)
+    top = curve.points.majority > np.quantile(curve.points.majority, 1 - STRONGEST)
     if (runs := len(set(run[top]))) < 3:
         return None
 
-    def height(each: Points) -> float:
-        x, y, is_top = probit(each.majority, sizes[0]), probit(each.minority, sizes[1]), top[each.model]
+    def height(each: Curve) -> float:
+        is_top = top[each.points.model]
         if is_top.all() or not is_top.any():
             return np.nan
-        line = y[~is_top].mean() + slope(x[~is_top], y[~is_top]) * (x[is_top] - x[~is_top].mean())
-        return float(100 * np.mean(each.minority[is_top] - from_probit(line)))
+        x, y = each.x[~is_top], each.y[~is_top]
+        line = y.mean() + slope(x, y) * (each.x[is_top] - x.mean())
+        return float(100 * np.mean(each.points.minority[is_top] - from_probit(line)))
 
-    if not abs(estimate := height(points)) > threshold:
+    if not abs(estimate := height(curve)) > threshold:
         return None
     found = _around(estimate, [height(each) for each in redrawn], runs)
     return found if found["low"] > 0 or found["high"] < 0 else None

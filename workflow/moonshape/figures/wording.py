@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 from matplotlib.font_manager import FontProperties
@@ -14,7 +15,11 @@ MAX_CHARACTERS = 200  # of a wrapped text
 
 def width(line: str, size: float) -> float:
     """Of one line at a font size, in points."""
-    font = FontProperties(family=families(line), size=size)
+    return _width(line, FontProperties(family=families(line), size=size))
+
+
+@lru_cache(4096)
+def _width(line: str, font: FontProperties) -> float:
     return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
 
 
