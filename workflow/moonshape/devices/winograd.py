@@ -29,12 +29,17 @@ def suits(layer: nn.Conv2d, images: Tensor) -> bool:
 def convolve(pixels: Tensor, weight: Tensor) -> Tensor:
     """From height x width x images x channels to the same, with a padding of 1."""
     side, _, count, channels = pixels.shape
-    down, across, of_weight, back_across, back_down = _transforms(side, pixels.dtype)
-    columns = (down @ pixels.view(side, -1)).view(REACH, -1, count * channels)
-    tiles = torch.bmm(across, columns).view(REACH**2, -1, channels)
+    of_pixels, of_weight, to_outputs = _transforms(side, pixels.dtype)
+    tiles = _through(of_pixels, pixels).view(REACH**2, -1, channels)
     kernels = (of_weight @ weight.permute(2, 3, 0, 1).reshape(KERNEL**2, -1)).view(REACH**2, -1, channels)
-    products = Products.apply(tiles, kernels).view(REACH, -1, count * len(weight))
-    return (back_down @ torch.bmm(back_across, products).view(len(down), -1)).view(side, side, count, -1)
+    return _through(to_outputs, Products.apply(tiles, kernels)).view(side, side, count, -1)
+
+
+def _through(stages: list[Tensor], values: Tensor) -> Tensor:
+    """Each stage has a matrix for each part of the values."""
+    for matrices in stages:
+        values = torch.bmm(matrices, values.view(len(matrices), matrices.shape[2], -1))
+    return values
 
 
 class Products(torch.autograd.Function):
@@ -52,23 +57,23 @@ class Products(torch.autograd.Function):
 
 
 @cache
-def _transforms(side: int, dtype: torch.dtype) -> tuple[Tensor, ...]:
-    """Matrices from a map to its values at each point and tile, one axis after the other; from a kernel to
-    its values; and from their products back to a map."""
+def _transforms(side: int, dtype: torch.dtype) -> tuple[list[Tensor], Tensor, list[Tensor]]:
+    """From a map and from a kernel to their values at each point and tile, and from the products to a map."""
 
     def values(terms: int) -> np.ndarray:
         """Points x a polynomial's coefficients. Its value at infinity is its last one."""
         return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
-    def along_axes(transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of tiles x points x pixels. The second also moves its points ahead of the first's tiles."""
-        second = np.einsum("tu,sbw->btsuw", np.eye(len(transform)), transform)
-        return transform.swapaxes(0, 1).reshape(-1, side), second.reshape(-1, len(transform) * side)
+    def stages(axis: np.ndarray) -> list[Tensor]:
+        """From tiles x points x pixels along one axis. With several tiles, each axis goes in turn."""
+        if len(axis) == 1:
+            return [torch.tensor(np.kron(axis, axis), dtype=dtype)]
+        down = axis.swapaxes(0, 1).reshape(1, -1, side)
+        across = np.einsum("tu,sbw->btsuw", np.eye(len(axis)), axis).reshape(1, -1, len(axis) * side)
+        return [torch.tensor(each, dtype=dtype) for each in (down, across.repeat(REACH, 0))]
 
     padded = np.eye(side + 2)[:, 1:-1]
     read = np.linalg.inv(values(REACH)).T @ [padded[first : first + REACH] for first in range(0, side, TILE)]
     written = values(TILE) @ np.eye(side).reshape(-1, TILE, side)
-    (down, across), (back_down, back_across) = along_axes(read), along_axes(written)
-    of_weight = np.kron(values(KERNEL), values(KERNEL))
-    matrices = down, [across] * REACH, of_weight, [back_across.T] * REACH, back_down.T
-    return tuple(torch.tensor(np.array(matrix, order="C"), dtype=dtype) for matrix in matrices)
+    of_weight = torch.tensor(np.kron(values(KERNEL), values(KERNEL)), dtype=dtype)
+    return stages(read), of_weight, [stage.mT.contiguous() for stage in reversed(stages(written))]
