@@ -48,3 +48,8 @@ def test_a_wheel_works_in_a_new_environment(tmp_path):
     run(python, "-m", "snakemake", "--cores", "8", **options)
     assert (folder / "results/mine/figures/moon.png").exists()
     assert (folder / "results/mine/diagnosis.html").exists()
+    run(python, "-m", "snakemake", "--report", "report.html", **options)
+    caption = (ROOT / "workflow/report/figures/mixture.rst").read_text().split()[:4]
+    assert " ".join(caption) in (folder / "report.html").read_text()
+    for target in "partial", "prune", "confirm_prune":
+        run(python, "-m", "snakemake", target, "--cores", "8", **options)
