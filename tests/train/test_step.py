@@ -270,6 +270,14 @@ def test_winograds_method_equals_the_convolution(side, count, bias):
     assert (layer.float()(images.float()) - exact).norm() < 1e-5 * exact.norm()
 
 
+@pytest.mark.parametrize(("stride", "side"), [(1, 2), (2, 3), (2, 4)])
+def test_the_padded_patches_of_bf16_equal_the_convolution(stride, side):
+    layer = torch.nn.Conv2d(CHANNELS_A_SIDE * 2, 4, 3, stride, 1).double()
+    images = torch.randn(2, layer.in_channels, side, side).double().requires_grad_()
+    with torch.autocast("cpu", torch.bfloat16):  # it picks that path, and leaves float64 as it is
+        assert_same_as_the_convolution(layer, images)
+
+
 def test_a_map_without_a_batch_is_convolved_as_it_was():
     layer = torch.nn.Conv2d(3, 4, 3, padding=1).double()
     assert_same_as_the_convolution(layer, torch.randn(3, 2, 2).double().requires_grad_())
