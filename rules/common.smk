@@ -24,6 +24,12 @@ wildcard_constraints:
     study=WITH_PREDICTIONS + PARTIAL,
 
 
+def awaited_target(wildcards):
+    """New target rows rerun no `train` job. But Snakemake skips even a due job behind an `ancient` input."""
+    files = INPUTS.target_in_passing(wildcards)
+    return files if CALL.is_due("train", wildcards) else ancient(files)
+
+
 def reported(path, caption, label, category="{study}", **keys):
     caption = f"../workflow/report/{caption}.rst"
     return report(path, caption=caption, category=category, labels={"figure": label}, **keys)

@@ -59,8 +59,8 @@ rule train:
         "results/{study}/subset.json",
         INPUTS.networks,
         INPUTS.groups,
-        lambda wildcards: ancient(INPUTS.target_in_passing(wildcards)),  # it waits for it, but never reruns
         due("train"),
+        awaited_target,
     output:
         "results/{study}/jobs/{job}.json",
     log:

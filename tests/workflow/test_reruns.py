@@ -156,6 +156,17 @@ def test_past_the_budget_the_dry_run_says_what_trains_again(tmp_path):
 
 
 @slow
+def test_past_the_budget_new_settings_and_new_target_rows_take_one_call(tmp_path):
+    write_project(tmp_path)
+    write_image(tmp_path / "new/0.png", 99)
+    assert build(tmp_path, keep_gb=0, target="new", augment="none") == (2, 4)
+    write_image(tmp_path / "new/1.png", 98)
+    assert build(tmp_path, keep_gb=0, target="new", augment="paper") == (2, 4)
+    build(tmp_path, keep_gb=0, target="new", augment="paper")
+    assert "Nothing to be done" in build.output
+
+
+@slow
 def test_one_more_learning_rate_trains_only_the_new_run(folder):
     build(folder, runs_per_job=1)
     assert build(folder, "--dry-run", runs_per_job=1, grid={"lr": [0.003, 0.01, 0.03]}) == (0, 0)

@@ -27,7 +27,7 @@ from moonshape.config.studies import AccuraciesStudy
 from moonshape.planning.forecast import forecast
 from moonshape.planning.inputs import DOWNLOAD
 from moonshape.planning.machine import usable_cores, usable_megabytes
-from moonshape.planning.orders import TRAINING_RULES, Orders
+from moonshape.planning.orders import TRAINING_RULES, Orders, receipt_of
 from moonshape.planning.resources import Resources
 from moonshape.planning.terminal import Terminal
 from moonshape.planning.tidying import check_sources
@@ -94,6 +94,11 @@ class Call:
             return []
 
         return force_if_due
+
+    def is_due(self, rule: str, wildcards: Any) -> bool:
+        """Whether `due`, as an earlier input of the rule, has forced this job."""
+        seen = self.seen.get(str(receipt_of(rule, dict(wildcards))))
+        return bool(seen and seen[2])
 
     def download_if_gone(self, wildcards: Any) -> list[str]:
         """As `due`, for a dataset whose folder was emptied."""
