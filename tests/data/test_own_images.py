@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from PIL import Image
 
 from miniatures import own_images, pixels, save
 from moonshape.base.errors import InputError
+from moonshape.formats.rows import MAX_ROWS
+from moonshape.planning.requests import count_rows
 
 CELLS = {("in", "cat"): 20, ("out", "cat"): 10, ("in", "dog"): 10, ("out", "dog"): 20}
 
@@ -299,3 +302,15 @@ def test_a_label_that_two_folders_spell_differently_is_refused(build, tmp_path):
     own_images(tmp_path, {("in", "cat"): 4, ("in", "dog"): 4, ("out", "Cat"): 3, ("out", "dog"): 3})
     with pytest.raises(InputError, match=r"'cat' and, in the path out/Cat/0.png, 'Cat'"):
         build(images=tmp_path, subpopulations="attribute")
+
+
+@pytest.mark.parametrize(("folders", "files"), [(1, 50), (9, 9)])
+def test_the_listing_of_a_huge_folder_stops_at_the_limit(build, tmp_path, monkeypatch, folders, files):
+    for folder, file in product(range(folders), range(files)):
+        (tmp_path / str(folder)).mkdir(exist_ok=True)
+        (tmp_path / f"{folder}/{file}.png").touch()
+    assert count_rows(tmp_path) == folders * files
+    monkeypatch.setattr("moonshape.base.folders.MAX_FILES", 20)
+    assert count_rows(tmp_path) == MAX_ROWS  # planning goes on, and leaves the message to the job
+    with pytest.raises(InputError, match="passes the limit of 20 files"):
+        build(images=tmp_path)

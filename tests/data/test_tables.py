@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from moonshape.base.errors import InputError, suggestion
 from moonshape.base.sheets import read_csv, write_csv
 from moonshape.config.data_keys import ImageColumns
+from moonshape.planning.requests import count_rows
 from moonshape.tables import reader as tables
 from moonshape.tables.attributes import intersect
 from moonshape.tables.cell_values import as_numbers, numeric_column
@@ -292,3 +294,11 @@ def test_text_stays_text_through_our_own_csv(tmp_path_factory, names):
     table = pd.DataFrame({"name": names, f"cell:{names[0]}": 0.5, "none": np.nan})
     write_csv(path, table)
     pd.testing.assert_frame_equal(read_csv(path, text=["name"]), table)
+
+
+def test_planning_does_not_load_a_table_past_the_limit(tmp_path):
+    (tmp_path / "t.csv").write_text("x,1\n" * 3 * tables.MAX_ROWS)
+    tracemalloc.start()
+    rows, peak = count_rows(tmp_path / "t.csv"), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (rows, peak < 1e6) == (tables.MAX_ROWS, True)

@@ -15,10 +15,10 @@ from moonshape.data.image_folder import IMAGE_SUFFIXES, folder_paths, folder_sam
 from moonshape.data.image_table import table_paths, table_samples
 from moonshape.data.samples import CELL, sample_table
 from moonshape.datasets import DATASETS, PUBLISHED, Generated, read_dataset
+from moonshape.formats.rows import MAX_ROWS
 from moonshape.formats.sample import Sample
 from moonshape.formats.splits import TEST, TRAIN, VALIDATION
 from moonshape.tables.checks import check_one_spelling
-from moonshape.tables.reader import MAX_ROWS
 
 Watch = Callable[[Iterable[Any]], object]  # is told the paths of files and folders, before they are read
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from moonshape.formats.splits import TEST, TRAIN, VALIDATION
 
+MAX_ROWS = 1_000_000  # of a source
 ATTRIBUTE = "attribute_"  # prefix of the arrays of `attributes`
 
 

@@ -1,14 +1,17 @@
 """What jobs ask for. Memory decides how many run at once; one that outruns a cluster's time limit resumes."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from itertools import islice
 from math import ceil
 from pathlib import Path
 from typing import Any
 
+from moonshape.base.errors import InputError
 from moonshape.base.files import DamagedFile, read_json
 from moonshape.base.folders import walk
 from moonshape.base.install import RESULTS
 from moonshape.config.studies import ImageStudy, TrainedStudy
+from moonshape.formats.rows import MAX_ROWS
 from moonshape.formats.task import Task
 from moonshape.planning.budget import weight_megabytes
 
@@ -41,8 +44,10 @@ def rows_of(name: str, study: TrainedStudy) -> tuple[int, int]:
 
 
 def count_rows(source: Path) -> int:
-    """Roughly: a folder's files, or a table's lines."""
-    return sum(1 for _ in walk(source)) if source.is_dir() else source.read_bytes().count(b"\n")
+    """Roughly: a folder's files, or a table's lines. Past the limit, the job that reads them says so."""
+    with suppress(InputError), nullcontext(walk(source)) if source.is_dir() else source.open("rb") as rows:
+        return sum(1 for _ in islice(rows, MAX_ROWS))
+    return MAX_ROWS
 
 
 def shown_pixels(task: Task, train_rows: int) -> int:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from moonshape.base.errors import InputError
 from moonshape.config.section import Section
+from moonshape.formats.rows import MAX_ROWS
 from moonshape.formats.splits import TRAIN
 from moonshape.tables import file_types
 from moonshape.tables.cell_values import TEXT, are_scores, clean, list_items, shown_as_values, without_missing
@@ -22,7 +23,6 @@ from moonshape.tables.columns import SPLITS
 from moonshape.tables.file_types import MALFORMED, Columns, Rows, SizeCheck
 from moonshape.tables.headers import UNNAMED, Names, find_columns, lacking_column, titles, with_chosen
 
-MAX_ROWS = 1_000_000
 MAX_CELLS = 250_000_000
 ROWS_AT_ONCE, CELLS_AT_ONCE = 10_000, 1_000_000
 HEADER_SEARCH = 50  # rows that may stand above the header
