@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-VERSION = "0.3.1"
+VERSION = "0.3.2"
 
 LIBRARY = Path(__file__).parents[1]
 # The Snakefile's folder: a clone, or the copy that a wheel carries.
