@@ -173,6 +173,10 @@ def test_the_index_lists_every_built_study_and_pairs_those_on_the_same_rows(tmp_
     gain = compare(first, mended)["worst_group"]
     assert gain["low"] > 0 and "mended first {estimate:.1f} ({low:.1f} to {high:.1f})".format(**gain) in page
 
+    shutil.rmtree(tmp_path / "old")
+    write_index([tmp_path / "first/summary.json"], tmp_path / "index.html")
+    assert "earlier release" in page and "earlier release" not in words(tmp_path / "index.html")
+
 
 @pytest.mark.usefixtures("few_draws")
 def test_the_last_answer_is_the_recommended_models_estimate(built):
