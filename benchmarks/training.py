@@ -13,6 +13,7 @@ from datetime import datetime
 from itertools import product
 from math import ceil
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -29,7 +30,7 @@ RATES = [1e-4, 5e-4, 1e-3, 5e-3, 1e-2]
 BATCH_SIZES = [8, 16, 32, 64, 128]
 EPOCHS = (1, 5, 10, 25)
 TRAIN_IMAGES, TEST_IMAGES = 10_000, 4_000
-BASELINE_EPOCHS = 2  # the first holds the warm-up, the second stands for the rest
+BASELINE_EPOCHS = 7  # the first holds the warm-up. The others' mean stands for the rest: one alone is noisy
 STEADY_STEPS = 80
 GPU = torch.cuda.is_available()
 
@@ -72,7 +73,7 @@ def time_baseline(folder: Path, samples: Any, recipe: dict[str, Any], rates: int
     (folder / "request.json").write_text(json.dumps(request))
     call = timed([sys.executable, "-m", "benchmarks.baseline", folder / "request.json"], cwd=ROOT)
     parts = json.loads(call.output.splitlines()[-1])
-    epoch, models = parts["epochs"][-1], rates * len(EPOCHS)
+    epoch, models = fmean(parts["epochs"][1:]), rates * len(EPOCHS)
     once = call.seconds - BASELINE_EPOCHS * epoch - parts["scoring"] - parts["setup"]  # imports and warm-up
     epoch, scoring = epoch / repeats, parts["scoring"] / repeats
     scaling = rates * sum(EPOCHS) * epoch + models * scoring
